@@ -1,0 +1,1 @@
+"""Users' data on its way to the network: pairing, summaries and encoding."""

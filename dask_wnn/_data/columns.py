@@ -1,0 +1,195 @@
+"""What kind each column is, and how its values are read."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .containers import Features, Table
+
+PIECE = 2**18  # Cells handled at a time, which bounds temporary memory.
+MISSING_KEY = 0
+
+_INFERRED_KINDS = {
+    **dict.fromkeys(("floating", "integer", "mixed-integer-float"), "number"),
+    **dict.fromkeys(("decimal", "boolean", "empty"), "number"),
+    **dict.fromkeys(("datetime", "datetime64", "date"), "date"),
+    **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
+}
+_WHOLE_NUMBER = re.compile(r"[-+]?\d+")
+_MISREAD_NUMBER = re.compile(
+    r"[-+$€£]?\d*([.,]\d+)+(e[-+]?\d+)? ?[%€]?|\d{1,4}([-/])\d\d?\3\d{1,4}([ t]\d.*)?"
+    r"|[-?.]*|n/?a|nan|null|none|missing",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns' names, if they have any, and their kinds.
+
+    A kind is "number", "date", "duration" or "category".
+    """
+
+    names: tuple[str, ...] | None
+    kinds: tuple[str, ...]
+
+    @classmethod
+    def infer(cls, X: Features) -> "Schema":
+        """Read the kinds off the dtypes or, in object columns, off the values."""
+        if isinstance(X, np.ndarray):
+            return cls(None, ("number",) * X.shape[1])
+        kinds = (
+            "number" if _is_plain(dtype) else _infer_kind(X.iloc[:, j])
+            for j, dtype in enumerate(X.dtypes)
+        )
+        return cls(column_names(X), tuple(kinds))
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        return [j for j, kind in enumerate(self.kinds) if kind != "category"]
+
+    @cached_property
+    def categorical(self) -> list[int]:
+        return [j for j, kind in enumerate(self.kinds) if kind == "category"]
+
+    @cached_property
+    def _only_numbers(self) -> bool:
+        return set(self.kinds) == {"number"}
+
+    def label(self, position: int) -> str:
+        """Name a column in a message."""
+        return f"Column {self.names[position] if self.names else position!r}"
+
+    def refuse_infinity(self, infinite: np.ndarray) -> None:
+        """Raise if the mask marks any numeric column."""
+        if infinite.any():
+            raise ValueError(
+                f"{self.label(self.numeric[infinite.argmax()])} of X holds infinity; "
+                "replace it with NaN or a number."
+            )
+
+    def pieces(self, X: Features, n_outputs: int = 1) -> list[slice]:
+        """Cut the rows into stretches that are worth reading at once."""
+        cells = 4 * PIECE if isinstance(X, pd.DataFrame) else PIECE
+        size = max(128, cells // max(8, len(self.kinds), n_outputs) // 128 * 128)
+        return [slice(start, start + size) for start in range(0, len(X), size)]
+
+    def read(self, X: Features, rows: slice | None = None) -> Table:
+        """Read rows. Dates and durations become seconds, and missing numbers NaN."""
+        if rows is not None and (rows.start or rows.stop < len(X)):
+            X = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+        if isinstance(X, Table):
+            return X
+        keys = np.empty((len(X), len(self.categorical)), np.uint64, order="F")
+        if self._only_numbers and isinstance(X, np.ndarray):
+            return Table(_as_native_floats(X), keys)
+        if self._only_numbers and all(map(_is_plain, set(X.dtypes.to_numpy()))):
+            values = X.to_numpy()  # Booleans beside numbers would give objects.
+            return Table(_as_native_floats(values), keys)
+
+        columns = [column for _, column in pd.DataFrame(X, copy=False).items()]
+        numbers = np.empty((len(X), len(self.numeric)), order="F")
+        for i, j in enumerate(self.numeric):
+            numbers[:, i] = _read_numbers(columns[j], self.kinds[j], self.label(j))
+        for i, j in enumerate(self.categorical):
+            keys[:, i] = _read_keys(columns[j], self.label(j))
+        return Table(numbers, keys)
+
+    def refuse_numbers_as_text(self, X: Features) -> None:
+        """Raise if a text column looks like numbers or dates that were not parsed."""
+        for j in self.categorical if isinstance(X, pd.DataFrame) else ():
+            column = X.iloc[:1000, j]
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                continue
+            texts = {str(value).strip() for value in column.dropna().tolist()}
+            misread = sorted(filter(_MISREAD_NUMBER.fullmatch, texts))
+            whole = sum(1 for text in texts if _WHOLE_NUMBER.fullmatch(text))
+            if misread and len(misread) + whole > max(20, 0.9 * len(texts)):
+                odd = sorted(texts, key=lambda text: text[-1:].isdigit())[0]
+                raise ValueError(
+                    f"{self.label(j)} holds numbers or dates as text, such as {odd!r}. "
+                    "Convert it with to_numeric or to_datetime or, if its values are "
+                    "labels, with astype('category')."
+                )
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """Give a frame's column names if they are text, as scikit-learn does."""
+    names = X.columns.tolist() if isinstance(X, pd.DataFrame) else []
+    n_texts = sum(isinstance(name, str) for name in names)
+    if 0 < n_texts < len(names):
+        raise TypeError(
+            "X mixes text and other column names; use X.columns.astype(str)."
+        )
+    if len(set(names)) < n_texts:
+        repeated = X.columns[X.columns.duplicated()].unique().tolist()
+        raise ValueError(f"X repeats the column names {repeated}; make them unique.")
+    return tuple(map(str, names)) if n_texts else None
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def _as_native_floats(values: np.ndarray) -> np.ndarray:
+    if values.dtype in (np.float32, np.float64) and values.flags.aligned:
+        return values
+    return values.astype(np.float32 if values.itemsize <= 2 else np.float64)
+
+
+def _infer_kind(column: pd.Series) -> str:
+    if column.dtype == object:
+        return _INFERRED_KINDS.get(pd.api.types.infer_dtype(column), "category")
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, in column {column.name!r}.")
+    if column.dtype.kind in "mM":
+        return "date" if column.dtype.kind == "M" else "duration"
+    if isinstance(column.dtype, pd.PeriodDtype):
+        raise ValueError(f"Column {column.name!r} holds periods; use to_timestamp().")
+    return "number" if pd.api.types.is_numeric_dtype(column.dtype) else "category"
+
+
+def _read_numbers(column: pd.Series, kind: str, label: str) -> np.ndarray:
+    if kind == "number" and _is_plain(column.dtype):
+        return column.to_numpy()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    found = _infer_kind(column)
+    if (len(column) or column.dtype == object) and column.isna().all():
+        return np.full(len(column), np.nan)
+    try:
+        if found not in (kind, "category"):
+            raise ValueError(f"it now holds {found}s")
+        if kind == "date":
+            dates = pd.to_datetime(column, utc=True, format="ISO8601")
+            column = dates - pd.Timestamp(0, tz="UTC").as_unit("s")
+        if kind != "number":
+            column = pd.to_timedelta(column).dt.total_seconds()
+        elif found == "category":  # Dask turns object columns into text.
+            column = column.astype(object).replace({"True": 1.0, "False": 0.0})
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{label} held {kind}s in training, but {error}.") from None
+
+
+def _key(value: Any) -> int:
+    """Hash a category by its text, so that 1, 1.0 and "1" are one value."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    text = str(value).strip().encode("utf-8", "surrogatepass")
+    return int.from_bytes(blake2b(text, digest_size=8).digest(), "little")
+
+
+def _read_keys(column: pd.Series, label: str) -> np.ndarray:
+    try:
+        codes, values = pd.factorize(column.array)
+    except TypeError as error:
+        raise TypeError(
+            f"{label}: each argument must be a string or a number ({error})."
+        ) from None
+    return np.array([*map(_key, values.tolist()), MISSING_KEY], np.uint64)[codes]

@@ -1,0 +1,134 @@
+"""Bring whatever holds X, y or weights to NumPy or pandas, without copying."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+
+Features = Any  # A 2-D array of numbers, a DataFrame, or a Table read from one.
+Values = Any  # A NumPy array, or a 1-D pandas array.
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows as plain arrays: floats, and a 64-bit hash of each category's value."""
+
+    numbers: np.ndarray
+    keys: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: Any) -> "Table":
+        return Table(self.numbers[rows], self.keys[rows])
+
+
+def as_features(X: Any) -> Features:
+    """Give a 2-D numeric array or a DataFrame."""
+    if isinstance(X, Table):
+        return X
+    if type(X) is not np.ndarray and type(X) is not pd.DataFrame:
+        if hasattr(type(X), "to_pandas"):  # Polars and Arrow.
+            X = X.to_pandas()
+        if issparse(X):
+            check_array(X, input_name="X")  # Raises the usual refusal.
+        if isinstance(X, list) and X and isinstance(X[0], dict):
+            X = pd.DataFrame(X)
+        if not isinstance(X, pd.DataFrame):
+            X = _as_array(X)
+    check_shape(X.shape)
+    if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
+        return pd.DataFrame(X)
+    return X
+
+
+def check_shape(shape: tuple) -> None:
+    """Require rows by at least one column."""
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected 2D array for X, got {len(shape)}D. Reshape your data to (rows, "
+            "features): X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one row."
+        )
+    if shape[1] == 0:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+
+
+def _as_array(values: Any) -> np.ndarray:
+    if np.ma.isMaskedArray(values) and values.mask.any():
+        kind = float if values.dtype.kind in "fiub" else object
+        return values.astype(kind).filled(np.nan)
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        objects = np.array(values, dtype=object)
+        if pd.api.types.infer_dtype(objects.ravel(), skipna=False) != "string":
+            return objects  # NumPy has turned numbers and NaN into text.
+    return array
+
+
+def as_values(values: Any, name: str) -> Values:
+    """Give the targets or weights as an array with one or two dimensions."""
+    if type(values) is not np.ndarray:
+        if hasattr(type(values), "to_pandas"):
+            values = values.to_pandas()
+        if issparse(values):
+            raise TypeError(f"{name} is sparse; convert it with .toarray().")
+        if isinstance(values, pd.Series | pd.Index):
+            plain = isinstance(values.dtype, np.dtype)
+            return values.to_numpy() if plain else values.array
+        if not isinstance(values, pd.api.extensions.ExtensionArray):
+            values = _as_array(values)
+    if values.ndim not in (1, 2):
+        raise ValueError(f"{name} must have a value for each row, not {values.shape}.")
+    return values
+
+
+def as_floats(values: Values, name: str) -> np.ndarray:
+    """Give finite float64 values, or an error that names the argument."""
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {name}.")
+    if values.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations; convert them to numbers.")
+    try:
+        if values.dtype.kind not in "fiub" or not isinstance(values, np.ndarray):
+            values = np.where(pd.isna(values), np.nan, np.asarray(values))
+        floats = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}.") from None
+    if not np.isfinite(floats).all():
+        found = "NaN (a missing value)" if np.isnan(floats).any() else "infinity"
+        raise ValueError(f"Input {name} contains {found}; drop those rows.")
+    return floats
+
+
+def as_weights(weights: Any) -> np.ndarray:
+    """Give one finite, non-negative weight for each row."""
+    weights = as_floats(as_values(weights, "sample_weight"), "sample_weight")
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be 1-D, not of shape {weights.shape}.")
+    if (weights < 0).any():
+        raise ValueError("sample_weight holds a negative value; use zero or more.")
+    return weights
+
+
+def take_rows(data: Any, rows: Any) -> Any:
+    """Select rows by position, with a slice, a mask or integers."""
+    return data.iloc[rows] if isinstance(data, pd.DataFrame | pd.Series) else data[rows]
+
+
+def join_rows(*parts: Any) -> Any:
+    """Put arrays, or frames, one under another."""
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], Table):
+        numbers = np.concatenate([part.numbers for part in parts])
+        return Table(numbers, np.concatenate([part.keys for part in parts]))
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    if isinstance(parts[0], pd.DataFrame | pd.Series):
+        return pd.concat(parts)
+    return pd.concat([pd.Series(part) for part in parts]).array

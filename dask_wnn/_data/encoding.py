@@ -1,0 +1,131 @@
+"""Turn blocks into the float32 rows that a network reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from .._network.layout import Architecture, cache_friendly
+from .._network.rows import standardise
+from .columns import Schema
+from .containers import Table
+from .pairing import Block
+from .scaling import Scaling
+from .summaries import Categories, Summary
+from .targets import Coding
+
+MAX_LEVELS = 1024  # For one column, level 0 included.
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column's known categories. ``keys[i]`` is level i + 1; all others are 0."""
+
+    keys: np.ndarray
+    dropped: int
+
+    @classmethod
+    def fit(cls, categories: Categories) -> "Levels":
+        """Keep the most frequent values. One seen just once teaches level 0."""
+        frequent = np.argsort(-categories.counts, kind="stable")[: MAX_LEVELS - 1]
+        frequent = frequent[categories.counts[frequent] > 1]
+        return cls(categories.keys[frequent], categories.dropped)
+
+    def __len__(self) -> int:
+        return len(self.keys) + 1
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        index = pd.Index(self.keys)
+        index.get_indexer(
+            self.keys[:1]
+        )  # Builds its hash table before threads share it.
+        return index
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Give the level of each hashed value."""
+        return self._index.get_indexer(keys >> np.uint64(self.dropped)) + 1
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Everything between users' rows and a network's.
+
+    ``n_rows`` is the number of rows behind the target's summary.
+    """
+
+    schema: Schema
+    scaling: Scaling
+    levels: tuple[Levels, ...]
+    target: Coding
+    n_rows: int
+
+    @classmethod
+    def fit(
+        cls, schema: Schema, summary: Summary, target: Coding, scale: bool
+    ) -> "Encoding":
+        if not target.weight > 0:
+            raise ValueError("class_weight gives every class in y a weight of zero.")
+        levels = tuple(map(Levels.fit, summary.categories))
+        return cls(
+            schema, Scaling.fit(summary.numbers, scale), levels, target, summary.n_rows
+        )
+
+    @property
+    def n_numbers(self) -> int:
+        return len(self.scaling.inputs)
+
+    @property
+    def n_features(self) -> int:
+        return self.n_numbers + len(self.levels)
+
+    def fits(self, architecture: Architecture) -> bool:
+        """Tell whether a network of this shape can read these rows."""
+        return (
+            architecture.n_numbers == self.n_numbers
+            and [n for n, _ in architecture.embeddings] == [*map(len, self.levels)]
+            and architecture.n_outputs == self.target.n_outputs
+            and architecture.loss == self.target.loss
+        )
+
+    def width(self, weighted: bool) -> int:
+        """Count the columns of an encoded row."""
+        weighted = weighted or self.target.class_weights is not None
+        return self.n_features + self.target.n_columns + weighted
+
+    def columns(self, table: Table) -> np.ndarray:
+        """Give the features as (inputs then levels, rows), padded on the right."""
+        columns = np.empty((self.n_features, cache_friendly(len(table))), np.float32)
+        if standardise(table.numbers, self.scaling.inputs, columns):
+            self.schema.refuse_infinity(np.isinf(table.numbers).any(axis=0))
+        for i, levels in enumerate(self.levels):
+            columns[self.n_numbers + i, : len(table)] = levels.find(table.keys[:, i])
+        return columns
+
+    def rows(self, block: Block) -> np.ndarray:
+        """Give a new array of features, targets and, if they differ, weights.
+
+        Weights average one over the data. Rows of zero weight are left out.
+        """
+        weighted, n_features = block.weights is not None, self.n_features
+        rows = np.empty((len(block.X), self.width(weighted)), np.float32)
+        filled = 0
+        for piece in self.schema.pieces(block.X):
+            table, y = self.schema.read(block.X, piece), block.y[piece]
+            weights = None if block.weights is None else block.weights[piece]
+            if weights is not None and not weights.all():
+                used = weights > 0
+                table, y, weights = table[used], y[used], weights[used]
+                if not len(table):
+                    continue
+            targets, class_weights = self.target.encode(y)
+            if class_weights is not None:
+                weights = class_weights if weights is None else class_weights * weights
+            part = rows[filled : filled + len(table)]
+            part[:, :n_features] = self.columns(table)[:, : len(table)].T
+            part[:, n_features : n_features + targets.shape[1]] = targets
+            if weights is not None:
+                part[:, -1] = weights * (self.n_rows / self.target.weight)
+            filled += len(table)
+        return rows[:filled]

@@ -1,0 +1,206 @@
+"""Summaries of blocks. They merge, and do not depend on row order or chunking."""
+
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._network.rows import scan
+from .columns import Schema
+from .containers import Table
+from .pairing import Block
+
+MAX_DISTINCT = 2**16  # Counters for one categorical column.
+
+
+class Moments(NamedTuple):
+    """The weight, mean and summed squared deviation of each column."""
+
+    weight: np.ndarray
+    mean: np.ndarray
+    scatter: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Moments":
+        """Summarise finite (rows, columns) values."""
+        weight = len(values) if weights is None else weights.sum()
+        if weight == 0:
+            return cls(*np.zeros((3, values.shape[1])))
+        # Measured from one of its values, a constant column is exactly constant.
+        origin = values[0 if weights is None else weights.argmax()]
+        offsets = values - origin
+        shift = np.average(offsets, axis=0, weights=weights)
+        offsets -= shift
+        variance = np.average(offsets * offsets, axis=0, weights=weights)
+        return cls(
+            np.full(len(shift), float(weight)), origin + shift, variance * weight
+        )
+
+    def merge(self, other: "Moments") -> "Moments":
+        weight = self.weight + other.weight
+        share = other.weight / np.where(weight > 0, weight, 1)
+        gap = other.mean - self.mean
+        scatter = self.scatter + other.scatter + gap * (gap * (self.weight * share))
+        return Moments(weight, self.mean + gap * share, scatter)
+
+
+def sample_size(n_columns: int) -> int:
+    """Give the number of distinct rows that a summary keeps."""
+    return int(np.clip(2**20 // max(n_columns, 1), 256, 2048))
+
+
+class Numbers(NamedTuple):
+    """Each numeric column's range and missing count, and a sample of rows.
+
+    The sample holds the distinct rows with the smallest hashes, and how often
+    each occurs. That is a random sample which no ordering can change.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    missing: np.ndarray
+    hashes: np.ndarray
+    counts: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, earlier: "Numbers | None" = None) -> "Numbers":
+        """Summarise the values, together with what came earlier."""
+        extremes = np.tile([np.inf, -np.inf, 0.0], (values.shape[1], 1))
+        hashes, size = np.empty(len(values), np.uint64), sample_size(values.shape[1])
+        scan(values, extremes, hashes)
+        chosen = np.arange(len(values))
+        if earlier is not None and len(earlier.hashes) == size:
+            chosen = np.flatnonzero(hashes <= earlier.hashes[-1])
+        kept, counts, first = _smallest(hashes[chosen], None, size)
+        rows = values[chosen[first]].astype(np.float64)
+        low, high, missing = extremes.T
+        summary = cls(low, high, missing, kept, counts, rows)
+        return summary if earlier is None else earlier.merge(summary)
+
+    def merge(self, other: "Numbers") -> "Numbers":
+        hashes, counts, rows = map(
+            np.concatenate, zip(self[3:], other[3:], strict=True)
+        )
+        hashes, counts, first = _smallest(hashes, counts, sample_size(len(self.low)))
+        return Numbers(
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.missing + other.missing,
+            *(hashes, counts, rows[first]),
+        )
+
+
+def _smallest(
+    hashes: np.ndarray, counts: np.ndarray | None, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the least distinct hashes, their summed counts and a place of each."""
+    codes, distinct = pd.factorize(hashes)
+    places = np.empty(len(distinct), np.intp)
+    places[codes] = np.arange(len(codes))
+    kept = np.argsort(distinct)[:size]
+    return distinct[kept], np.bincount(codes, counts)[kept].astype(int), places[kept]
+
+
+class Categories(NamedTuple):
+    """How often each value of a column occurs, by its hash.
+
+    Past ``MAX_DISTINCT`` values, hashes lose their ``dropped`` lowest bits, so
+    rare values share counters while frequent ones still stand out.
+    """
+
+    keys: np.ndarray
+    counts: np.ndarray
+    dropped: int
+
+    @classmethod
+    def of(
+        cls, keys: np.ndarray, counts: np.ndarray | None = None, dropped: int = 0
+    ) -> "Categories":
+        keys, counts, _ = _smallest(keys, counts, len(keys))
+        if len(keys) <= MAX_DISTINCT:
+            return cls(keys, counts, dropped)
+        # Sorted neighbours fall together once their highest differing bit goes.
+        gaps = np.sort(keys[1:] ^ keys[:-1])
+        more = int(gaps[-MAX_DISTINCT]).bit_length()
+        return cls.of(keys >> np.uint64(more), counts, dropped + more)
+
+    def merge(self, other: "Categories") -> "Categories":
+        dropped = max(self.dropped, other.dropped)
+        keys = [
+            part.keys >> np.uint64(dropped - part.dropped) for part in (self, other)
+        ]
+        counts = np.concatenate([self.counts, other.counts])
+        return Categories.of(np.concatenate(keys), counts, dropped)
+
+
+class Summary(NamedTuple):
+    """What is known of the data after one pass. Rows of zero weight do not count.
+
+    ``sizes`` has each block's number of rows. The rest is None if all are empty.
+    """
+
+    sizes: tuple[int, ...]
+    weighted: bool = False
+    numbers: Any = None
+    categories: Any = None
+    target: Any = None
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+
+def summarise(block: Block, schema: Schema, target_kind: Any) -> Summary:
+    """Check and summarise one block; ``target_kind.of`` summarises its targets."""
+    weighted = block.weights is not None
+    if not len(block.X):
+        return Summary((0,), weighted)
+    schema.refuse_numbers_as_text(block.X)
+    numbers, categories, target, n_rows = None, None, None, 0
+    for rows in schema.pieces(block.X):
+        table = schema.read(block.X, rows)
+        weights = None if block.weights is None else block.weights[rows]
+        if weights is not None and not weights.all():
+            table = table[weights > 0]
+        n_rows += len(table)
+        numbers = Numbers.of(table.numbers, numbers)
+        categories = _merge_each(categories, _count_categories(table))
+        piece = target_kind.of(block.y[rows], weights)
+        target = piece if target is None else target.merge(piece)
+    assert numbers is not None
+    schema.refuse_infinity((numbers.low == -np.inf) | (numbers.high == np.inf))
+    return Summary((n_rows,), weighted, numbers, categories, target)
+
+
+def _count_categories(table: Table) -> list[Categories]:
+    return [Categories.of(keys) for keys in table.keys.T]
+
+
+def _merge_each(left: list | None, right: list) -> list:
+    return right if left is None else list(map(Categories.merge, left, right))
+
+
+def merge_summaries(*summaries: Summary) -> Summary:
+    """Give the summary of several blocks together."""
+    sizes = tuple(size for summary in summaries for size in summary.sizes)
+    full = [summary for summary in summaries if summary.target is not None]
+    if not full:
+        return Summary(sizes)
+    return Summary(
+        sizes,
+        full[0].weighted,
+        reduce(Numbers.merge, (summary.numbers for summary in full)),
+        reduce(_merge_each, (summary.categories for summary in full)),
+        reduce(lambda a, b: a.merge(b), (summary.target for summary in full)),
+    )
+
+
+def require_rows(summary: Summary) -> Summary:
+    """Refuse data that has nothing to learn from."""
+    if summary.target is None:
+        raise ValueError("X has no rows: found 0 sample(s), and need at least 1.")
+    if summary.n_rows == 0:
+        raise ValueError("Every sample_weight is zero; at least one must be positive.")
+    return summary

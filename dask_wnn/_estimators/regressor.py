@@ -1,0 +1,102 @@
+"""The regressor."""
+
+from typing import Any, Self
+
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from .base import BaseWNN
+from .docstrings import document
+from .parameters import NETWORK_RULES
+from .scoring import r2
+
+
+@document
+class WNNRegressor(RegressorMixin, BaseWNN):
+    """A wavelet neural network for one or several numeric targets.
+
+    {summary}
+
+    Parameters
+    ----------
+    {training}
+    {running}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from dask_wnn import WNNRegressor
+    >>> X, y = make_friedman1(3000, noise=0.5, random_state=0)
+    >>> model = WNNRegressor(random_state=0).fit(X[:2000], y[:2000])
+    >>> model.score(X[2000:], y[2000:]) > 0.98
+    True
+    """
+
+    _rules = NETWORK_RULES
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train for one pass over more rows, at a constant rate.
+
+        The scaling and the categories follow the data.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            New rows, in memory or lazy.
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+            Their targets.
+        sample_weight : array of shape (n_samples,), optional
+            Non-negative weights.
+
+        Returns
+        -------
+        self
+            The updated estimator. After an error it is as it was before.
+        """
+        return self._partial_fit(X, y, sample_weight)
+
+    def predict(self, X: Any) -> Any:
+        """Predict the targets, in their own units.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns seen in training.
+
+        Returns
+        -------
+        array of shape (n_samples,) or (n_samples, n_outputs)
+            Lazy for Dask input: an array with the same row chunks, or a Series
+            or DataFrame with the same index.
+        """
+        return self._respond(X, "predictions")
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure R², partition by partition.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns seen in training.
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+            Their true targets.
+        sample_weight : array of shape (n_samples,), optional
+            Non-negative weights.
+
+        Returns
+        -------
+        float
+            The coefficient of determination, as the mean over the outputs.
+        """
+        return r2(
+            self, self._schema, self._responder("predictions"), X, y, sample_weight
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

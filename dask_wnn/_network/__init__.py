@@ -1,0 +1,1 @@
+"""The network: arrays in, arrays out. Only this package imports numba."""

@@ -1,0 +1,125 @@
+"""The backward pass: from the outputs' errors to the gradient."""
+
+from typing import Any
+
+import numpy as np
+
+from .compiler import inlined
+from .products import multiply, transpose
+from .vectors import LANES, Pointer, keep_first, load, splat, store, total
+
+
+@inlined
+def backward(
+    plan: Any,
+    layers: np.ndarray,
+    tables: np.ndarray,
+    parameters: Pointer,
+    work: Pointer,
+    n_rows: int,
+    lanes: int,
+    add: bool,
+) -> None:
+    """Add one tile to the gradient of weights, translations and embeddings.
+
+    The weights' gradient is overwritten unless ``add``. Each layer's outputs
+    give way to the loss's derivative with respect to its sums w·x.
+    """
+    down, gradient, one = plan.down, work + plan.gradient, np.int64(1)
+    n_numbers = plan.n_numbers
+    n_embedded = plan.n_inputs - n_numbers
+    embedded = work + (plan.inputs + n_numbers * down)
+    rows = work + plan.rows
+    transpose(n_embedded, lanes, embedded, down, rows + n_numbers, plan.rows_down)
+
+    embedded_has_errors = False
+    for i in range(len(layers) - 1, -1, -1):
+        layer = layers[i]
+        errors = work + layer.output
+        if i <= plan.n_hidden:
+            for unit in range(layer.n_out):
+                summed = splat(0.0)
+                for at in range(unit * down, unit * down + lanes, LANES):
+                    error = load(errors + at)
+                    if i < plan.n_hidden:
+                        error *= load(work + (layer.slope + at))
+                        store(errors + at, error)
+                    summed += error
+                gradient[layer.translations + unit] -= total(summed)
+
+        reads_inputs = layer.source == plan.inputs
+        source, by_row, by_row_down = work + layer.source, rows, plan.rows_down
+        if not reads_inputs:
+            by_row, by_row_down = work + plan.turned, plan.turned_down
+            transpose(layer.n_in, lanes, source, down, by_row, by_row_down)
+        multiply(
+            layer.n_out,
+            layer.n_in,
+            n_rows,
+            errors,
+            down,
+            one,
+            by_row,
+            by_row_down,
+            gradient + layer.weights,
+            layer.stride,
+            add,
+        )
+
+        first = n_numbers if reads_inputs else 0  # Plain inputs need no errors.
+        multiply(
+            layer.n_in - first,
+            lanes,
+            layer.n_out,
+            parameters + (layer.weights + first),
+            one,
+            layer.stride,
+            errors,
+            down,
+            source + first * down,
+            down,
+            reads_inputs and embedded_has_errors,
+        )
+        embedded_has_errors |= reads_inputs
+
+    for i in range(len(tables)):
+        table = tables[i]
+        levels = work + (plan.extras + i * down)
+        errors = work + (plan.inputs + table.input * down)
+        for row in range(n_rows):
+            entry = gradient + (table.entries + np.int64(levels[row]) * table.width)
+            for j in range(table.width):
+                entry[j] += errors[j * down + row]
+
+
+@inlined
+def finish_gradient(
+    plan: Any, layers: np.ndarray, parameters: Pointer, work: Pointer
+) -> None:
+    """Zero the gradient's padding, and derive the dilations' gradient.
+
+    Scaling w, b and a together leaves a unit unchanged, so the derivative for
+    log a is -(w·dw + b db). Likewise an input's dilation and its weights.
+    """
+    gradient = work + plan.gradient
+    for i in range(len(layers)):
+        layer = layers[i]
+        n_dilated = plan.n_numbers if layer.source == plan.inputs else 0
+        for unit in range(layer.n_out):
+            start = layer.weights + unit * layer.stride
+            last = gradient + (start + layer.stride - LANES)
+            store(last, keep_first(load(last), layer.n_in - layer.stride + LANES))
+            summed = splat(0.0)
+            for j in range(0, layer.n_in, LANES):
+                product = load(parameters + (start + j)) * load(gradient + (start + j))
+                summed += product
+                if j < n_dilated:
+                    slot = gradient + (plan.input_dilations + j)
+                    store(slot, load(slot) - product)
+            if i < plan.n_hidden:
+                at = layer.translations + unit
+                moved = total(summed) + parameters[at] * gradient[at]
+                gradient[layer.dilations + unit] = -moved
+    if plan.n_numbers % LANES:
+        last = gradient + (plan.input_dilations + (plan.n_numbers & -LANES))
+        store(last, keep_first(load(last), plan.n_numbers % LANES))

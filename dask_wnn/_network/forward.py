@@ -1,0 +1,95 @@
+"""The forward pass over one tile of rows, shared by training and prediction."""
+
+from typing import Any
+
+import numpy as np
+
+from .activations import activate
+from .compiler import inlined, step
+from .elementary import exp
+from .products import multiply
+from .vectors import LANES, Pointer, at_least, at_most, if_less, load, store, uniform
+
+DILATION_LIMIT = 10.0  # On the size of a dilation's logarithm.
+
+
+@inlined
+def invert_dilations(plan: Any, parameters: Pointer, work: Pointer) -> Pointer:
+    """Work out 1 / dilation; index the result like the parameters."""
+    shrink = work + (plan.shrink - plan.input_dilations)
+    for i in range(plan.input_dilations, plan.size, LANES):
+        bounded = at_least(load(parameters + i), -DILATION_LIMIT)
+        store(shrink + i, exp(at_most(bounded, DILATION_LIMIT), -1.0))
+    return shrink
+
+
+@step
+def forward(
+    plan: Any,
+    layers: np.ndarray,
+    tables: np.ndarray,
+    parameters: Pointer,
+    shrink: Pointer,
+    work: Pointer,
+    lanes: int,
+    dropout: np.ndarray,
+    counter: int,
+) -> None:
+    """Carry ``lanes`` rows from the inputs to the outputs in ``work``.
+
+    A hidden unit gives f((w·x - b) / a), and an output w·h + s·x - b. A
+    ``counter`` of zero or more means training: units drop out by draws that
+    start there, and each one's slope d/d(w·x) is kept for the backward pass.
+    """
+    down = plan.down
+    for i in range(len(tables)):
+        table = tables[i]
+        levels = work + (plan.extras + i * down)
+        inputs = work + (plan.inputs + table.input * down)
+        for row in range(lanes):
+            entry = parameters + (table.entries + np.int64(levels[row]) * table.width)
+            for j in range(table.width):
+                inputs[j * down + row] = entry[j]
+
+    for i in range(len(layers)):
+        layer = layers[i]
+        is_skip = i > plan.n_hidden
+        multiply(
+            layer.n_out,
+            lanes,
+            layer.n_in,
+            parameters + layer.weights,
+            layer.stride,
+            np.int64(1),
+            work + layer.source,
+            down,
+            work + layer.output,
+            down,
+            is_skip,
+        )
+        if is_skip:
+            break
+        code = layer.activation
+        for unit in range(layer.n_out):
+            values = work + (layer.output + unit * down)
+            translation = parameters[layer.translations + unit]
+            if code < 0:
+                for row in range(0, lanes, LANES):
+                    store(values + row, load(values + row) - translation)
+                continue
+            inverse = shrink[layer.dilations + unit]
+            if counter < 0:
+                for row in range(0, lanes, LANES):
+                    t = (load(values + row) - translation) * inverse
+                    store(values + row, activate(code, t)[0])
+                continue
+            slopes, chance = work + (layer.slope + unit * down), dropout[i]
+            for row in range(0, lanes, LANES):
+                t = (load(values + row) - translation) * inverse
+                value, slope = activate(code, t)
+                if chance > 0:
+                    kept = if_less(uniform(counter), chance, 0.0, 1 / (1 - chance))
+                    value, slope = value * kept, slope * kept
+                    counter += LANES
+                store(values + row, value)
+                store(slopes + row, slope * inverse)

@@ -1,0 +1,167 @@
+"""A network's parameters, and the plain functions that train and run it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .forward import DILATION_LIMIT
+from .layout import Architecture, Layout, lay_out
+from .loops import GROUP, run_batches, run_forward
+from .rows import shuffle_runs
+from .solvers import SOLVERS
+from .vectors import LANES
+
+_NO_RATES, _NO_GROUPS = np.empty(0), np.empty(0, GROUP)
+_NO_DROPOUT = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True)
+class Network:
+    """An architecture, its (3, size) parameters and moments, and the steps taken."""
+
+    architecture: Architecture
+    state: np.ndarray
+    steps: int = 0
+
+    @property
+    def layout(self) -> Layout:
+        return lay_out(self.architecture)
+
+    def array(self, name: str) -> np.ndarray:
+        """Give a view of one named parameter array."""
+        return self.layout.view(self.state[0], name)
+
+    def effective(self, name: str) -> np.ndarray:
+        """Copy a named array as the equations use it.
+
+        Dilations are given as such, and the inputs' are folded into the weights.
+        """
+        array = self.array(name).copy()
+        if "dilations" in name:
+            return np.exp(array.clip(-DILATION_LIMIT, DILATION_LIMIT))
+        if name in ("weights_0", "skip"):
+            array[:, : self.architecture.n_numbers] /= self.effective("input_dilations")
+        return array
+
+    def is_finite(self) -> bool:
+        """Tell whether the parameters are small enough to give finite outputs."""
+        return bool(np.abs(self.state[0]).max() < 1e12)
+
+
+class Descent(NamedTuple):
+    """How a network learns, the learning rate aside."""
+
+    solver: str
+    batch_size: int
+    momentum: float
+    weight_decay: float
+    dropout: tuple[float, ...]
+    dilate_inputs: bool
+
+
+class Loss(NamedTuple):
+    """A weighted sum of rows' losses, and the sum of their weights."""
+
+    total: float = 0.0
+    weight: float = 0.0
+
+    def plus(self, other: "Loss") -> "Loss":
+        return Loss(self.total + other.total, self.weight + other.weight)
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.weight if self.weight else float("nan")
+
+
+def _empty(size: int) -> np.ndarray:
+    """Allocate floats that start on a cache line."""
+    block = np.empty(size + LANES, np.float32)
+    start = -block.ctypes.data // 4 % LANES
+    return block[start : start + size]
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """Repair an array that came over the network at an odd address."""
+    return array if array.flags.aligned else array.copy()
+
+
+def initialise(architecture: Architecture, seed: int) -> Network:
+    """Draw weights that keep each unit's sum within the wavelet's support."""
+    layout, rng = lay_out(architecture), np.random.default_rng(seed)
+    network = Network(architecture, np.zeros((3, layout.size), np.float32))
+
+    def draw(name: str, deviation: float) -> None:
+        array = network.array(name)
+        array[...] = (rng.random(array.shape, np.float32) - 0.5) * (deviation * 12**0.5)
+
+    n_hidden = len(architecture.hidden)
+    for i, n_in in enumerate((architecture.n_inputs, *architecture.hidden)):
+        spread = 0.5 if i < n_hidden else 0.1
+        draw(f"weights_{i}", spread / n_in**0.5)
+        if i < n_hidden:
+            draw(f"translations_{i}", 3**-0.5)
+    for i in range(len(architecture.embeddings)):
+        draw(f"embedding_{i}", 0.3)
+        network.array(f"embedding_{i}")[0] = 0  # Level 0 is for values never seen.
+    return network
+
+
+@lru_cache(maxsize=256)
+def _groups(architecture: Architecture, descent: Descent) -> np.ndarray:
+    layout = lay_out(architecture)
+    weights_end = layout.places["translations_0"][0]
+    inputs, units = (
+        layout.places[f"{n}"][0] for n in ("input_dilations", "dilations_0")
+    )
+    groups = [
+        (0, weights_end, 1.0, descent.weight_decay),
+        (weights_end, inputs - weights_end, 1.0, 0.0),
+        (inputs, units - inputs, float(descent.dilate_inputs), 0.0),
+        (units, layout.size - units, 1.0, 0.0),
+    ]
+    return np.array(groups, GROUP)
+
+
+def count_steps(n_rows: int, batch_size: int) -> int:
+    """Count the batches in one visit of ``n_rows``."""
+    return -(-n_rows // batch_size)
+
+
+def train(
+    network: Network, rows: np.ndarray, descent: Descent, rates: np.ndarray, seed: int
+) -> tuple[Network, Loss]:
+    """Visit the rows once, in random order, with one of ``rates`` for each batch."""
+    layout = network.layout
+    state = _empty(3 * layout.size).reshape(3, -1)
+    state[...] = network.state
+    batch_size = min(descent.batch_size, len(rows))
+    order = np.empty(len(rows), np.int32)
+    # Neighbours share cache lines; 128 runs are enough to make a batch random.
+    shuffle_runs(order, max(1, batch_size // 128), seed)
+    loss = run_batches(
+        *(*layout[:3], state, _empty(layout.scratch), _aligned(rows), order),
+        *(batch_size, True, rates, _groups(network.architecture, descent)),
+        *(SOLVERS.index(descent.solver), descent.momentum),
+        *(np.array(descent.dropout, np.float32), network.steps, seed >> 32),
+    )
+    return Network(network.architecture, state, network.steps + len(rates)), Loss(*loss)
+
+
+def evaluate(network: Network, rows: np.ndarray) -> Loss:
+    """Measure the loss on rows, without dropout."""
+    layout = network.layout
+    loss = run_batches(
+        *(*layout[:3], network.state[:1].copy(), _empty(layout.scratch)),
+        *(_aligned(rows), np.arange(len(rows), dtype=np.int32), len(rows) + 1, False),
+        *(_NO_RATES, _NO_GROUPS, 0, 0.0, _NO_DROPOUT, 0, 0),
+    )
+    return Loss(*loss)
+
+
+def predict(network: Network, columns: np.ndarray, outputs: np.ndarray) -> None:
+    """Fill float64 ``outputs`` (rows, outputs) from ``columns`` (inputs, rows)."""
+    layout, parameters = network.layout, _aligned(network.state[0])
+    scratch = _empty(layout.scratch)
+    run_forward(*layout[:3], parameters, scratch, columns, _NO_DROPOUT, outputs)

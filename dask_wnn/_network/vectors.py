@@ -1,0 +1,303 @@
+"""A vector of 16 floats, and a bare pointer, as numba types.
+
+numba's auto-vectoriser has no maths library and stops at 256 bits, so kernels
+spell their vectors out. LLVM maps each to one AVX-512 register, two AVX
+registers or four SSE or NEON registers. Nothing here checks bounds.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_model,
+    type_callable,
+)
+
+LANES = 16
+
+FLOAT, INT = ir.FloatType(), ir.IntType(32)
+_FLOATS, _INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
+
+Vector = Any  # In annotations: these exist in compiled code only.
+Pointer = Any
+
+
+class _VectorType(types.Type):
+    pass
+
+
+class _PointerType(types.CPointer):
+    pass
+
+
+vector = _VectorType("dask_wnn.Vector")
+pointer = _PointerType(types.float32)
+register_model(_PointerType)(models.PointerModel)
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: types.Type) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+def shuffle(builder: Any, a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
+    """Emit a pick of lanes from ``a`` followed by ``b``."""
+    mask = ir.Constant(ir.VectorType(INT, len(lanes)), list(lanes))
+    return builder.shuffle_vector(a, b, mask)
+
+
+def broadcast(builder: Any, scalar: ir.Value, width: int = LANES) -> ir.Value:
+    """Emit a vector that holds ``scalar`` in every lane."""
+    empty = ir.Constant(ir.VectorType(scalar.type, width), ir.Undefined)
+    first = builder.insert_element(empty, scalar, INT(0))
+    return shuffle(builder, first, empty, [0] * width)
+
+
+def call(builder: Any, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Emit a call of an LLVM intrinsic."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments)
+
+
+def read(builder: Any, address: ir.Value, kind: ir.Type) -> ir.Value:
+    """Emit a load that assumes no alignment."""
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
+
+
+def write(builder: Any, address: ir.Value, value: ir.Value) -> None:
+    """Emit a store that assumes no alignment."""
+    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
+
+
+def instruction(result: types.Type, *parameters: types.Type) -> Callable:
+    """Turn ``emit(builder, *values)`` into a function for compiled code.
+
+    A number given for a vector parameter fills every lane.
+    """
+
+    def decorate(emit: Callable) -> Callable:
+        def function(*arguments: Any) -> Any:
+            raise TypeError(f"{emit.__name__} runs in compiled code only.")
+
+        function.__name__, function.__doc__ = emit.__name__, emit.__doc__
+        _register(function, result, parameters, emit)
+        return function
+
+    return decorate
+
+
+def _register(
+    function: Callable,
+    result: types.Type,
+    parameters: tuple,
+    emit: Callable,
+    needs: types.Type | None = None,
+) -> None:
+    def typer(*given: types.Type) -> types.Type | None:
+        return result if needs is None or needs in given else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: tuple) -> ir.Value:
+        def convert(value: ir.Value, given: types.Type, wanted: types.Type) -> ir.Value:
+            if wanted == vector and given != vector:
+                return broadcast(builder, convert(value, given, types.float32))
+            return context.cast(builder, value, given, wanted)
+
+        emitted = emit(builder, *map(convert, values, signature.args, parameters))
+        return context.get_dummy_value() if result == types.void else emitted
+
+    names = [f"argument_{i}" for i in range(len(parameters))]
+    typer.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+    )
+    type_callable(function)(lambda context: typer)
+    if needs is None:
+        lower_builtin(function, types.VarArg(types.Any))(lower)
+    elif needs == pointer:
+        lower_builtin(function, _PointerType, types.Integer)(lower)
+    else:
+        for left, right in (_VectorType, types.Any), (types.Number, _VectorType):
+            lower_builtin(function, left, right)(lower)
+
+
+def _arithmetic(name: str) -> Callable:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+
+
+for _name, _operators in {
+    "fadd": (operator.add, operator.iadd),
+    "fsub": (operator.sub, operator.isub),
+    "fmul": (operator.mul, operator.imul),
+    "fdiv": (operator.truediv, operator.itruediv),
+}.items():
+    for _operator in _operators:
+        _register(_operator, vector, (vector, vector), _arithmetic(_name), vector)
+
+_register(
+    operator.add,
+    pointer,
+    (pointer, types.intp),
+    lambda builder, base, offset: builder.gep(base, [offset]),
+    pointer,
+)
+
+
+def _integers(value: int | list[int]) -> ir.Constant:
+    return ir.Constant(_INTS, value if isinstance(value, list) else [value] * LANES)
+
+
+def _first_lanes(builder: Any, count: ir.Value) -> ir.Value:
+    lanes = _integers(list(range(LANES)))
+    return builder.icmp_signed("<", lanes, broadcast(builder, count))
+
+
+@intrinsic
+def _start_of(typing_context: Any, array: types.Array) -> tuple:
+    """Point at a float32 array, which the caller must keep alive."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: tuple) -> ir.Value:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return pointer(array), emit
+
+
+start_of: Any = _start_of
+
+
+@instruction(vector, vector)
+def splat(builder: Any, value: ir.Value) -> ir.Value:
+    """Fill every lane with a number."""
+    return value
+
+
+@instruction(vector, pointer)
+def load(builder: Any, address: ir.Value) -> ir.Value:
+    """Read 16 floats."""
+    return read(builder, address, _FLOATS)
+
+
+@instruction(vector, pointer, types.int32)
+def load_first(builder: Any, address: ir.Value, count: ir.Value) -> ir.Value:
+    """Read at most ``count`` floats; the other lanes are zero."""
+    source = builder.bitcast(address, _FLOATS.as_pointer())
+    mask = _first_lanes(builder, count)
+    name = f"llvm.masked.load.v{LANES}f32.p0"
+    return call(builder, name, _FLOATS, source, INT(4), mask, _FLOATS(None))
+
+
+@instruction(types.void, pointer, vector)
+def store(builder: Any, address: ir.Value, value: ir.Value) -> None:
+    """Write 16 floats."""
+    write(builder, address, value)
+
+
+@instruction(vector, vector, types.int32)
+def keep_first(builder: Any, value: ir.Value, count: ir.Value) -> ir.Value:
+    """Zero all lanes after the first ``count``."""
+    return builder.select(_first_lanes(builder, count), value, _FLOATS(None))
+
+
+@instruction(vector, vector, vector, vector, vector)
+def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> ir.Value:
+    """Give ``then`` where a < b, and ``otherwise`` elsewhere, NaN included."""
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+@instruction(types.boolean, vector, vector)
+def all_less(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Tell whether a < b in every lane; NaN is not less."""
+    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+    return builder.icmp_signed("==", bits, bits.type(-1))
+
+
+@instruction(vector, vector, vector)
+def at_least(builder: Any, value: ir.Value, bound: ir.Value) -> ir.Value:
+    """Raise ``value`` to ``bound``; NaN stays NaN."""
+    return builder.select(builder.fcmp_ordered(">", bound, value), bound, value)
+
+
+@instruction(vector, vector, vector)
+def at_most(builder: Any, value: ir.Value, bound: ir.Value) -> ir.Value:
+    """Lower ``value`` to ``bound``; NaN stays NaN."""
+    return builder.select(builder.fcmp_ordered("<", bound, value), bound, value)
+
+
+@instruction(vector, vector)
+def magnitude(builder: Any, value: ir.Value) -> ir.Value:
+    """Drop the sign."""
+    return call(builder, f"llvm.fabs.v{LANES}f32", _FLOATS, value)
+
+
+@instruction(types.float32, vector)
+def total(builder: Any, value: ir.Value) -> ir.Value:
+    """Sum the lanes, in the same order on every CPU."""
+    for half in 8, 4, 2, 1:
+        low = shuffle(builder, value, value, range(half))
+        value = builder.fadd(low, shuffle(builder, value, value, range(half, 2 * half)))
+    return builder.extract_element(value, INT(0))
+
+
+@instruction(vector, vector, types.int32, types.int32)
+def shift_bits(builder: Any, value: ir.Value, left: Any, right: Any) -> ir.Value:
+    """Shift each lane's bit pattern left, then right."""
+    bits = builder.shl(builder.bitcast(value, _INTS), broadcast(builder, left))
+    return builder.bitcast(builder.lshr(bits, broadcast(builder, right)), _FLOATS)
+
+
+@instruction(vector, vector, vector)
+def add_bits(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Add bit patterns as integers."""
+    bits = builder.add(builder.bitcast(a, _INTS), builder.bitcast(b, _INTS))
+    return builder.bitcast(bits, _FLOATS)
+
+
+@instruction(vector, vector, vector)
+def subtract_bits(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Subtract bit patterns as integers."""
+    bits = builder.sub(builder.bitcast(a, _INTS), builder.bitcast(b, _INTS))
+    return builder.bitcast(bits, _FLOATS)
+
+
+@instruction(vector, types.int32)
+def uniform(builder: Any, counter: ir.Value) -> ir.Value:
+    """Hash ``counter`` to ``counter + 15`` into numbers in [0, 1)."""
+    bits = builder.add(broadcast(builder, counter), _integers(list(range(LANES))))
+    for multiplier in 0x21F0AAAD, 0x735A2D97:
+        bits = builder.xor(bits, builder.lshr(bits, _integers(15)))
+        bits = builder.mul(bits, _integers(multiplier))
+    top = builder.sitofp(builder.lshr(bits, _integers(8)), _FLOATS)
+    return builder.fmul(top, ir.Constant(_FLOATS, [2.0**-24] * LANES))
+
+
+@instruction(types.void, pointer)
+def prefetch(builder: Any, address: ir.Value) -> None:
+    """Ask for a cache line; any address is safe."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+
+
+FLUSH_DENORMALS = 0x9FC0
+
+
+@instruction(types.int32, types.int32)
+def swap_float_mode(builder: Any, mode: ir.Value) -> ir.Value:
+    """Set this thread's x86 float mode, and return the old one.
+
+    Moments of idle weights decay into denormals, which x86 handles slowly.
+    """
+    if not builder.module.triple.startswith("x86_64"):
+        return mode
+    slot = cgutils.alloca_once(builder, INT)
+    call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
+    previous = builder.load(slot)
+    builder.store(mode, slot)
+    call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
+    return previous

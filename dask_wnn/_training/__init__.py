@@ -1,0 +1,1 @@
+"""Training: mixing rows into shards, rounds of local SGD, and online updates."""

@@ -1,0 +1,63 @@
+"""Give a network room for new inputs, categories and classes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.encoding import Encoding
+from .._data.targets import ClassCoding
+from .._network.layout import lay_out
+from .._network.network import Network
+
+_NEW_CLASS_HANDICAP = 3.0  # In logits, below the mean of the known classes.
+
+
+def regrow(network: Network, old: Encoding, new: Encoding) -> Network:
+    """Copy a network for ``old`` into one for ``new`` that predicts alike."""
+    before = network.architecture
+    if new.fits(before) and not _has_new_classes(old, new):
+        return replace(network, state=network.state.copy())
+    widths = (width for _, width in before.embeddings)
+    after = replace(
+        before,
+        n_numbers=new.n_numbers,
+        embeddings=tuple(zip(map(len, new.levels), widths, strict=True)),
+        n_outputs=new.target.n_outputs,
+        loss=new.target.loss,
+    )
+    layout, head = lay_out(after), len(before.hidden)
+    state = np.zeros((3, layout.size), np.float32)
+    for name in layout.places:
+        source = network.layout.view(network.state, name)
+        if name in ("weights_0", "skip"):  # New inputs go before the embedded ones.
+            gap = [before.n_numbers] * (after.n_numbers - before.n_numbers)
+            source = np.insert(source, gap, 0, axis=2) if gap else source
+        is_output = name in (f"weights_{head}", f"translations_{head}", "skip")
+        if is_output and _has_new_classes(old, new):
+            source = _add_classes(source, old.target, new.target)  # type: ignore[arg-type]
+        target = layout.view(state, name)
+        target[tuple(map(slice, source.shape))] = source
+        if name.startswith("embedding"):  # A new level starts as the unknown one.
+            target[0, source.shape[1] :] = source[0, 0]
+    return Network(after, state, network.steps)
+
+
+def _has_new_classes(old: Encoding, new: Encoding) -> bool:
+    return len(getattr(old.target, "classes", ())) != len(
+        getattr(new.target, "classes", ())
+    )
+
+
+def _add_classes(source: np.ndarray, old: ClassCoding, new: ClassCoding) -> np.ndarray:
+    """Restate (3, outputs, ...) parameters and moments for more classes."""
+    if old.n_outputs == 1:  # One logit is the second class's, against zero.
+        source = np.concatenate([source, source], axis=1)[:, : len(old.classes)]
+        source[:2, 0] = 0
+    grown = np.repeat(source.mean(axis=1, keepdims=True), len(new.classes), axis=1)
+    if source.ndim == 2:  # Translations are subtracted.
+        grown[0] += _NEW_CLASS_HANDICAP
+    grown[:, new.classes.searchsorted(old.classes)] = source
+    if new.n_outputs > 1:
+        return grown
+    grown[:2, 1] -= grown[:2, 0]
+    return grown[:, 1:]

@@ -1,0 +1,176 @@
+"""Local SGD: replicas train side by side, and are merged after each round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.runners import Handle, Runner
+from .._network.network import Loss, Network, count_steps, evaluate, train
+from .mixing import Shard, stretch
+from .recipe import Recipe
+from .seeds import Use, derive
+
+
+class Replica(NamedTuple):
+    """A network in training, the outer momentum, and the loss met on the way.
+
+    ``loss`` covers this round, and ``earlier`` the pass before this round.
+    """
+
+    network: Network
+    velocity: np.ndarray | None = None
+    loss: Loss = Loss()
+    earlier: Loss = Loss()
+
+
+class Visit(NamedTuple):
+    """One task's rows, as a stretch of a shard, and its stretch of the schedule."""
+
+    shard: int
+    rows: tuple[int, int, int]
+    progress: tuple[float, float]
+    seed: int
+
+
+@dataclass(frozen=True)
+class Course:
+    """What one network trains on, and how."""
+
+    recipe: Recipe
+    shards: Sequence[Handle]
+    seed: int
+
+    def rounds(self, number: int) -> list[list[list[Visit]]]:
+        """Plan pass ``number``: for each round, each replica's visits.
+
+        Laid end to end, the shards are cut evenly among the replicas, and each
+        replica's part among the rounds. So a replica keeps to the same shards,
+        and they stay on its worker.
+        """
+        recipe, n_shards = self.recipe, len(self.shards)
+        n_rounds = recipe.rounds_per_pass if recipe.n_replicas > 1 else n_shards
+        whole, plan = recipe.n_replicas * n_rounds, []
+        parts = sorted(
+            range(n_rounds), key=lambda i: derive(self.seed, Use.ORDER, number, i)
+        )
+        for position, part in enumerate(parts):
+            now = number * n_rounds + position
+            replicas = []
+            for replica in range(recipe.n_replicas):
+                start = (replica * n_rounds + part) * n_shards
+                visits = []
+                for shard in range(start // whole, -(-(start + n_shards) // whole)):
+                    low = max(start, shard * whole)
+                    high = min(start + n_shards, (shard + 1) * whole)
+                    rows = low - shard * whole, high - shard * whole, whole
+                    begin, end = (
+                        (now + (edge - start) / n_shards) / (n_rounds * recipe.max_iter)
+                        for edge in (low, high)
+                    )
+                    seed = derive(self.seed, Use.STEP, now, replica, shard)
+                    visits.append(Visit(shard, rows, (begin, end), seed))
+                replicas.append(visits)
+            plan.append(replicas)
+        return plan if recipe.n_replicas > 1 else [[[v for r in plan for v in r[0]]]]
+
+
+def local_step(replica: Replica, shard: Shard, visit: Visit, recipe: Recipe) -> Replica:
+    """Run minibatch SGD over one stretch of a shard."""
+    rows = stretch(shard.train, *visit.rows)
+    if not len(rows):
+        return replica
+    rates = recipe.rates(
+        *visit.progress, count_steps(len(rows), recipe.descent.batch_size)
+    )
+    network, loss = train(replica.network, rows, recipe.descent, rates, visit.seed)
+    return Replica(network, replica.velocity, replica.loss.plus(loss), replica.earlier)
+
+
+def average(*replicas: Replica) -> Replica:
+    """Take the mean of parameters and moments, weighted by the rows' weight."""
+    loss = reduce(Loss.plus, (replica.loss for replica in replicas))
+    if len(replicas) == 1 or not loss.weight:
+        return replicas[0]
+    state = np.zeros_like(replicas[0].network.state)
+    with np.errstate(all="ignore"):  # Divergence is reported after the pass.
+        for replica in replicas:
+            state += replica.network.state * np.float32(
+                replica.loss.weight / loss.weight
+            )
+    steps = max(replica.network.steps for replica in replicas)
+    network = replace(replicas[0].network, state=state, steps=steps)
+    return replicas[0]._replace(network=network, loss=loss)
+
+
+def merge(momentum: float, start: Replica, *replicas: Replica) -> Replica:
+    """Average the replicas, and take a Nesterov step along their mean move."""
+    mean = average(*replicas)
+    network, velocity = mean.network, start.velocity
+    if momentum:
+        with np.errstate(all="ignore"):
+            move = network.state[0] - start.network.state[0]
+            velocity = move if velocity is None else momentum * velocity + move
+            state = network.state.copy()
+            state[0] += momentum * velocity
+        network = replace(network, state=state)
+    return Replica(network, velocity, Loss(), start.earlier.plus(mean.loss))
+
+
+def validate(replica: Replica, shard: Shard) -> Loss:
+    """Measure the loss on a shard's held-out rows."""
+    return evaluate(replica.network, shard.held)
+
+
+def add_losses(*losses: Loss) -> Loss:
+    return reduce(Loss.plus, losses)
+
+
+def run_pass(
+    runner: Runner,
+    courses: Sequence[Course],
+    replicas: Sequence[Replica],
+    number: int,
+    held: Sequence[Handle],
+) -> list[tuple[Replica, Loss, Loss]]:
+    """Take networks, side by side, through one pass over their shards.
+
+    They travel by value, so a lost task costs at most this pass. Returns each
+    with its training loss, and its loss on the rows that ``held`` holds out.
+    """
+    current = [runner.share(replica) for replica in replicas]
+    for round_ in zip_longest(*(c.rounds(number) for c in courses), fillvalue=()):
+        visits = {
+            (c, r): v for c, plan in enumerate(round_) for r, v in enumerate(plan)
+        }
+        copies = {(c, r): current[c] for c, r in visits}
+        for step in range(max(map(len, visits.values()))):
+            due = {key: plan[step] for key, plan in visits.items() if step < len(plan)}
+            calls = [
+                (copies[c, r], courses[c].shards[visit.shard], visit, courses[c].recipe)
+                for (c, r), visit in due.items()
+            ]
+            copies.update(zip(due, runner.map(local_step, calls), strict=True))
+        for c, plan in enumerate(round_):
+            trained = [copies[c, r] for r in range(len(plan))]
+            if len(trained) > 1:
+                trained = [*runner.thin(average, trained)]
+                momentum = courses[c].recipe.outer_momentum
+                current[c] = runner.call(merge, momentum, current[c], *trained)
+            elif trained:
+                current[c] = trained[0]
+
+    losses = runner.map(validate, [(r, shard) for r in current for shard in held])
+    totals = [
+        runner.fold(add_losses, losses[start : start + len(held)])
+        for start in range(0, len(losses), len(held) or 1)
+    ]
+    results = runner.compute([*current, *totals])
+    held_losses = results[len(current) :] or [Loss()] * len(current)
+    return [
+        (Replica(done.network, done.velocity), done.earlier.plus(done.loss), loss)
+        for done, loss in zip(results, held_losses, strict=False)
+    ]

@@ -1,0 +1,139 @@
+"""Models as plain arrays and JSON values. The keys here are the stored format."""
+
+import numpy as np
+
+from .._data.columns import Schema
+from .._data.encoding import MAX_LEVELS, Encoding, Levels
+from .._data.scaling import Scaling
+from .._data.summaries import Moments
+from .._data.targets import ClassCoding, Coding, Labels, Quantities, QuantityCoding
+from .._network.layout import Architecture, lay_out
+from .._network.network import Network
+from .model import Fit, Model
+
+
+def require(condition: object, what: str) -> None:
+    """Refuse stored state that the kernels, which check nothing, could not use."""
+    if not condition:
+        raise ValueError(f"The stored {what} is inconsistent.")
+
+
+def pack_network(network: Network) -> dict:
+    architecture, layout = network.architecture, network.layout
+    return {
+        "n_numbers": architecture.n_numbers,
+        "embeddings": architecture.embeddings,
+        "hidden": architecture.hidden,
+        "activations": architecture.activations,
+        "n_outputs": architecture.n_outputs,
+        "loss": architecture.loss,
+        "skip": architecture.skip,
+        "steps": network.steps,
+        "arrays": {
+            name: layout.view(network.state, name).copy() for name in layout.places
+        },
+    }
+
+
+def unpack_network(state: dict) -> Network:
+    fields = "n_numbers embeddings hidden activations n_outputs loss skip"
+    architecture = Architecture(*(state[field] for field in fields.split()))
+    sizes = (architecture.n_inputs, *architecture.hidden, architecture.n_outputs)
+    require(min(sizes) > 0 and architecture.hidden, "network")
+    layout, arrays = lay_out(architecture), state["arrays"]
+    for name, (_, _, shape) in layout.places.items():
+        require(arrays[name].shape == (3, *shape), f"array {name}")
+    parameters = np.zeros((3, layout.size), np.float32)
+    for name in layout.places:
+        layout.view(parameters, name)[...] = arrays[name]
+    network = Network(architecture, parameters, int(state["steps"]))
+    require(network.is_finite(), "network")
+    return network
+
+
+def _pack_target(target: Coding) -> dict:
+    if isinstance(target, QuantityCoding):
+        weight, mean, scatter = target.seen.moments
+        return {
+            "weight": weight,
+            "mean": mean,
+            "scatter": scatter,
+            "flat": target.seen.flat,
+        }
+    return {
+        "classes": target.classes,
+        "counts": target.seen.counts,
+        "weights": target.seen.weights,
+        "weight": float(target.seen.weight),
+        "multilabel": target.seen.multilabel,
+        "class_weights": target.class_weights,
+    }
+
+
+def _unpack_target(state: dict) -> Coding:
+    if "classes" not in state:
+        moments = Moments(state["weight"], state["mean"], state["scatter"])
+        return QuantityCoding(Quantities(moments, state["flat"]))
+    fields = "classes", "counts", "weights", "weight", "multilabel"
+    return ClassCoding(Labels(*(state[f] for f in fields)), state["class_weights"])
+
+
+def pack_encoding(encoding: Encoding) -> dict:
+    scaling = encoding.scaling
+    return {
+        "names": encoding.schema.names,
+        "kinds": encoding.schema.kinds,
+        "centre": scaling.centre,
+        "scale": scaling.scale,
+        "flagged": scaling.flagged,
+        "scaled": scaling.active,
+        "levels": [(levels.keys, levels.dropped) for levels in encoding.levels],
+        "target": _pack_target(encoding.target),
+        "n_rows": encoding.n_rows,
+    }
+
+
+def unpack_encoding(state: dict) -> Encoding:
+    schema = Schema(state["names"], state["kinds"])
+    scaling = Scaling(
+        state["centre"], state["scale"], state["flagged"], state["scaled"]
+    )
+    levels = tuple(Levels(keys, dropped) for keys, dropped in state["levels"])
+    n_numeric, sources = len(schema.numeric), scaling.inputs["source"]
+    require(scaling.centre.shape == (n_numeric,), "scaling")
+    require(((sources >= 0) & (sources < n_numeric)).all(), "scaling")
+    require(len(levels) == len(schema.categorical), "list of categories")
+    require(max(map(len, levels), default=0) <= MAX_LEVELS, "list of categories")
+    return Encoding(
+        schema, scaling, levels, _unpack_target(state["target"]), state["n_rows"]
+    )
+
+
+def pack_fit(fit: Fit) -> dict:
+    return {
+        "encoding": pack_encoding(fit.model.encoding),
+        "network": pack_network(fit.model.network),
+        "seed": fit.seed,
+        "resolved": fit.resolved,
+        "n_iter": fit.n_iter,
+        "losses": np.array(fit.losses),
+        "validation_losses": np.array(fit.validation_losses),
+        "unsummarised": fit.unsummarised,
+    }
+
+
+def unpack_fit(state: dict) -> Fit:
+    encoding, network = (
+        unpack_encoding(state["encoding"]),
+        unpack_network(state["network"]),
+    )
+    require(encoding.fits(network.architecture), "pair of encoding and network")
+    return Fit(
+        Model(encoding, network),
+        state["seed"],
+        state["resolved"],
+        state["n_iter"],
+        tuple(state["losses"].tolist()),
+        tuple(state["validation_losses"].tolist()),
+        state["unsummarised"],
+    )
