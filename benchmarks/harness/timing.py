@@ -1,0 +1,26 @@
+"""Wall-clock timing."""
+
+import timeit
+from time import perf_counter
+
+
+def seconds(function, *args):
+    """Time one call."""
+    start = perf_counter()
+    function(*args)
+    return perf_counter() - start
+
+
+def best_seconds(contenders, repeats=3, calls=1):
+    """Return the best time of a call for each ``{name: function}``.
+
+    Each function runs once untimed, which excludes compilation. The repeats are
+    interleaved, so that a slow spell of the machine falls on all contenders alike.
+    """
+    for function in contenders.values():
+        function()
+    times = {name: [] for name in contenders}
+    for _ in range(repeats):
+        for name, function in contenders.items():
+            times[name].append(timeit.timeit(function, "gc.enable()", number=calls))
+    return {name: min(values) / calls for name, values in times.items()}

@@ -1,0 +1,1 @@
+"""The Morlet network of dask_wnn, written in other frameworks."""

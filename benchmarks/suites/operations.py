@@ -1,0 +1,263 @@
+"""Speed and memory of everything but the training loop, through the public API.
+
+Unless a row says "default", both sides have the same hidden layer and float32 input.
+"""
+
+import os
+import subprocess
+import sys
+from functools import partial
+from tempfile import TemporaryDirectory
+
+import dask.array as da
+import dask.dataframe as dd
+import pandas as pd
+from dask_ml.wrappers import ParallelPostFit
+from sklearn.model_selection import GridSearchCV, KFold
+from threadpoolctl import threadpool_limits
+
+from ..harness.datasets import load
+from ..harness.memory import peak_megabytes, reset_peak
+from ..harness.models import OURS, mlp, preparation, prepared, wnn, wnn_for_passes
+from ..harness.processes import CORE_COUNTS, CORES, isolated
+from ..harness.synthetic import as_frame, mixed_table, table
+from ..harness.tables import at_least, at_most, duration, write_table
+from ..harness.timing import best_seconds, seconds
+
+FIRST_FIT = """
+from time import perf_counter
+start = perf_counter()
+from dask_wnn import WNNClassifier
+imported = perf_counter()
+WNNClassifier().fit([[i, i % 7] for i in range(200)], [i % 2 for i in range(200)])
+print(imported - start, perf_counter() - imported)
+"""
+
+
+def run(settings):
+    rows = [
+        row
+        for cores in CORE_COUNTS
+        for row in isolated(operations, settings, cores, cores=cores)
+    ]
+    write_table(settings, "operations", rows)
+    for measure in (interfaces, grid_search, preparing, start_up):
+        name = measure.__name__.replace("_", "-")
+        write_table(settings, f"operations-{name}", isolated(measure, settings))
+    rows = [
+        row
+        for size in settings.pick([1_000_000, 4_000_000], [20_000])
+        for row in isolated(memory, size)
+    ]
+    write_table(settings, "operations-memory", rows)
+
+
+def versus(times, target):
+    """The cells that compare our time with that of the fastest peer."""
+    peer = min(times.keys() - {OURS}, key=times.get)
+    lead = times[peer] / times[OURS]
+    return {
+        OURS: duration(times[OURS]),
+        "fastest peer": peer,
+        "peer's time": duration(times[peer]),
+        "speed-up": lead,
+        **at_least(lead, target),
+    }
+
+
+def as_lazy(X, y, partitions=8):
+    """The table as Dask arrays and as a Dask DataFrame, by name."""
+    rows = -(-len(X) // partitions)
+    frame = dd.from_pandas(as_frame(X).assign(y=y), partitions)
+    return {
+        "Dask array": (da.from_array(X, (rows, -1)), da.from_array(y, rows)),
+        "Dask DataFrame": (frame.drop(columns="y"), frame["y"]),
+    }
+
+
+def fitted_pair(X, y, units):
+    """Our network and the MLP, briefly trained: weights do not affect their speed."""
+    shape = {"hidden_layer_sizes": (units,)}
+    models = {OURS: wnn_for_passes(y, 1, **shape), "MLP": mlp(y, max_iter=1, **shape)}
+    return {name: model.fit(X[:500], y[:500]) for name, model in models.items()}
+
+
+def calls_to(method, models, *args):
+    return {name: partial(getattr(models[name], method), *args) for name in models}
+
+
+def operations(settings, cores):
+    """Best of three interleaved repeats for each case, after a warm-up."""
+    repeats = settings.pick(3, 1)
+    return [
+        {"operation": name, "cores": cores}
+        | versus(best_seconds(contenders, repeats, calls), target)
+        for cases in (small_cases(), predict_cases(settings), lazy_cases(settings))
+        for name, contenders, target, calls in cases
+    ]
+
+
+def small_cases():
+    """Like the other cases, yield a name, contenders, a target and calls a repeat."""
+    X, y = table(200, 20, classes=2)
+    defaults = {OURS: wnn(y), "MLP": mlp(y)}
+    yield "default `fit`, 200 rows", calls_to("fit", defaults, X, y), 5, 1
+    models = fitted_pair(X, y, 128)
+    yield "`predict`, one row", calls_to("predict", models, X[:1]), 3, 500
+    steps = calls_to("partial_fit", models, X[:32], y[:32])
+    yield "`partial_fit`, 32 rows", steps, 5, 100
+
+
+def predict_cases(settings):
+    from ..peers.jax_network import predictor  # Spare the other processes its import.
+
+    for rows, features, units, target in [
+        (1_000_000, 20, 64, 3),
+        (30_000, 784, 256, 1.3),
+    ]:
+        X, y = table(settings.pick(rows, 1000), features)
+        sizes = features, units, 1
+        for kind, data in {"NumPy": X, "pandas": as_frame(X)}.items():
+            contenders = calls_to("predict", fitted_pair(data, y, units), data)
+            contenders["JAX"] = predictor(data, sizes, block_rows=1000)
+            if len(CORES) > 1:  # XLA spreads only large operations over threads.
+                contenders["JAX, one block"] = predictor(data, sizes)
+            name = f"`predict`, {len(X):,} rows, {features}-{units}-1, {kind}"
+            yield name, contenders, target, 1
+
+
+def lazy_cases(settings):
+    # Classes, because dask-ml's R² fails on current versions of Dask.
+    X, y = table(settings.pick(1_000_000, 1000), 20, classes=2)
+    # Dask supplies the threads here; BLAS threads on top would slow the peer.
+    with threadpool_limits(1):
+        for kind, (lazy_X, lazy_y) in as_lazy(X, y).items():
+            pair = fitted_pair(X if kind == "Dask array" else as_frame(X), y, 64)
+            models = {OURS: pair[OURS], "ParallelPostFit": ParallelPostFit(pair["MLP"])}
+            case = f"{len(X):,} rows, 20-64-1, {kind}"
+            predictions = {
+                name: lambda predict=predict: predict().compute()
+                for name, predict in calls_to("predict", models, lazy_X).items()
+            }
+            yield f"`predict`, {case}", predictions, 3, 1
+            yield f"`score`, {case}", calls_to("score", models, lazy_X, lazy_y), 3, 1
+
+
+def interfaces(settings):
+    """The same fit of five passes and 32 units, given each kind of input."""
+    rows = []
+    for size in settings.pick([1000, 500_000], [1000]):
+        X, y = table(size, 20)
+        inputs = {"NumPy": (X, y), "pandas": (as_frame(X), pd.Series(y))}
+        model = wnn_for_passes(y, 5, hidden_layer_sizes=(32,))
+        fits = {
+            kind: partial(model.fit, *data)
+            for kind, data in (inputs | as_lazy(X, y)).items()
+        }
+        times = best_seconds(fits, settings.pick(2, 1))
+        rows += [
+            {"input": kind, "rows": size, "fit": duration(time)}
+            | {"over NumPy": time / times["NumPy"]}
+            for kind, time in times.items()
+        ]
+    return rows
+
+
+def grid_search(settings):
+    """One grid of 12 candidates and 3 folds for both sides, timed once, with refit."""
+    X, y = load(settings, "california_housing")
+    grid = {
+        "hidden_layer_sizes": settings.pick([(32,), (64,), (128,)], [(8,)]),
+        "learning_rate_init": settings.pick([0.001, 0.003, 0.01, 0.03], [0.01]),
+    }
+    sides = {
+        OURS: (wnn(y), ""),
+        "MLP": (prepared(y, mlp(y)), "transformedtargetregressor__regressor__"),
+    }
+    times, scores = {}, {}
+    for name, (model, prefix) in sides.items():
+        search = GridSearchCV(
+            model,
+            {prefix + key: values for key, values in grid.items()},
+            cv=KFold(3, shuffle=True, random_state=0),
+            n_jobs=len(CORES),
+            error_score="raise",
+        )
+        search.fit(X[:60], y[:60])  # Start joblib's workers and load the kernels.
+        times[name], scores[name] = seconds(search.fit, X, y), search.best_score_
+    return [
+        {"rows": len(X), **versus(times, 5)}
+        | {f"{name}, best R²": float(score) for name, score in scores.items()}
+        | {"as good": bool(scores[OURS] >= scores["MLP"])}
+    ]
+
+
+def preparing(settings):
+    """A whole one-pass, one-unit fit, which bounds our preparation from above."""
+    rows = []
+    for name, (X, y) in {
+        "flights_3m": load(settings, "flights_3m"),
+        "generated, with gaps and strings": mixed_table(settings.pick(3_000_000, 1000)),
+    }.items():
+        steps = {
+            OURS: wnn_for_passes(y, 1, hidden_layer_sizes=(1,)).fit,
+            "ColumnTransformer": preparation().fit_transform,
+        }
+        for step in steps.values():
+            step(X[:500], y[:500])
+        times = {side: seconds(step, X, y) for side, step in steps.items()}
+        rows.append({"frame": name, "rows": len(X), **versus(times, 2)})
+    return rows
+
+
+def start_up(settings):
+    """Times in new interpreters; the cold fit also pays for any slower import."""
+
+    def python(code, **variables):
+        command = [sys.executable, "-c", code]
+        return subprocess.check_output(command, env=os.environ | variables).split()
+
+    with TemporaryDirectory() as cache:
+        (cold_import, cold_fit), (warm_import, warm_fit) = (
+            map(float, python(FIRST_FIT, NUMBA_CACHE_DIR=cache)) for _ in range(2)
+        )
+    cold_fit += max(0, cold_import - warm_import)
+    imports = {
+        OURS: partial(python, "from dask_wnn import WNNClassifier"),
+        "peer": partial(python, "import sklearn.neural_network, dask.array, numba"),
+    }
+    ours, theirs = best_seconds(imports, settings.pick(2, 1)).values()
+    limits = {
+        "first fit, empty compile cache, s": (cold_fit, 15),
+        "first fit of a later process, s": (warm_fit, 1),
+        "import, over that of the MLP, `dask.array` and numba "
+        f"({duration(ours)} and {duration(theirs)})": (ours / theirs, 1.2),
+    }
+    return [
+        {"measure": name, "result": value, **at_most(value, limit)}
+        for name, (value, limit) in limits.items()
+    ]
+
+
+def memory(rows, allowance=32):
+    """Growth of peak resident memory, with ``allowance`` MB for the constant part."""
+    X, y = table(rows, 20)
+    model = wnn_for_passes(y, 1, hidden_layer_sizes=(32,)).fit(X[:500], y[:500])
+    model.predict(X[:500])
+    # Predict goes first: it could hide its needs in memory that the fit has freed.
+    cases = [
+        ("`predict`", partial(model.predict, X), "output", 8 * rows / 1e6, 1),
+        ("`fit`", partial(model.fit, X, y), "input", (X.nbytes + y.nbytes) / 1e6, 1.5),
+    ]
+    results = []
+    for name, call, reference, size, factor in cases:
+        before = reset_peak()
+        call()
+        extra = peak_megabytes() - before
+        limit = factor * size + allowance
+        results.append(
+            {"operation": name, "rows": rows, "reference": reference}
+            | {"its size, MB": size, "peak extra, MB": extra, "ratio": extra / size}
+            | {"target": f"≤ {factor} × size + {allowance} MB", "met": extra <= limit}
+        )
+    return results
