@@ -13,7 +13,7 @@ from numba import types
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 # Steps are called by kernels only, so they need no way in from Python.
-_STEP_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+_STEP_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 step: Callable = numba.njit(**_STEP_OPTIONS)
 inlined: Callable = numba.njit(forceinline=True, **_STEP_OPTIONS)
 

@@ -131,6 +131,9 @@ def _load_scaled(
     return vector(array, int64, int64, float64, float64), emit
 
 
+load_scaled: Any = _load_scaled
+
+
 @kernel(
     *((values, reads(from_dtype(INPUT)), writes(float32, 2)) for values in _ANY_FLOATS)
 )
@@ -150,7 +153,7 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
             target = start_of(columns) + i * columns.shape[1]
             knee, reach = np.float32(spec.knee), np.float32(spec.reach)
             for row in range(block, stop, LANES):
-                z = _load_scaled(values, row, spec.source, spec.centre, spec.gain)
+                z = load_scaled(values, row, spec.source, spec.centre, spec.gain)
                 size = magnitude(z)
                 if not all_less(size, knee):
                     extreme |= not all_less(if_less(0.0, size, size, 0.0), LIMIT)
