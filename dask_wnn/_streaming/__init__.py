@@ -1,0 +1,1 @@
+"""Test-then-train learning over sliding windows. Nothing here imports streamz."""

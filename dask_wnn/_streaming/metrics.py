@@ -1,0 +1,171 @@
+"""Tallies of predictions against the truth. They merge, and have a fixed size."""
+
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.containers import as_floats
+from .._data.targets import unite_labels
+
+# Scores are binned by their logit, so confident models keep their resolution.
+N_BINS = 512
+_LOGIT_RANGE = 16.0
+_EPSILON = float(np.finfo(float).eps)
+
+
+def _mean(values: list[float]) -> float:
+    return sum(values) / len(values) if values else nan
+
+
+class ClassTally(NamedTuple):
+    """Counts for each class against the rest or, if multilabel, for each label.
+
+    ``outcomes`` is (classes, truth, prediction) and ``bins`` is (classes, truth,
+    score). Without scores the bins stay empty; without probabilities the summed
+    log loss is NaN.
+    """
+
+    classes: np.ndarray
+    multilabel: bool
+    n_rows: int
+    n_right: int
+    loss: float
+    outcomes: np.ndarray
+    bins: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        classes: np.ndarray,
+        multilabel: bool,
+        truth: np.ndarray,
+        predicted: np.ndarray,
+        scores: np.ndarray | None,
+        are_probabilities: bool,
+    ) -> "ClassTally":
+        """Count (classes, rows) truth and predictions, and scores from 0 to 1."""
+        n_classes, n_rows = truth.shape
+        cells = truth + np.arange(0, 2 * n_classes, 2)[:, None]
+        outcomes = np.bincount((2 * cells + predicted).ravel(), None, 4 * n_classes)
+        loss, places = nan, cells[:0]
+        if scores is not None:
+            scores = np.minimum(np.maximum(scores, _EPSILON), 1 - _EPSILON)
+            logs, rests = np.log(scores), np.log(1 - scores)
+            places = (logs - rests + _LOGIT_RANGE) * (N_BINS / 2 / _LOGIT_RANGE)
+            places = np.minimum(np.maximum(places, 0), N_BINS - 1).astype(int)
+            places += cells * N_BINS
+            if are_probabilities:
+                loss = -float(logs[truth].sum() + (multilabel and rests[~truth].sum()))
+        bins = np.bincount(places.ravel(), None, 2 * n_classes * N_BINS)
+        right = (truth == predicted).all(axis=0) if multilabel else outcomes[3::4]
+        return cls(
+            *(classes, multilabel, n_rows, int(right.sum()), loss),
+            *(outcomes.reshape(-1, 2, 2), bins.reshape(-1, 2, N_BINS)),
+        )
+
+    def over(self, classes: np.ndarray) -> "ClassTally":
+        """Restate this for more classes, which were neither true nor predicted."""
+        places, tables = classes.searchsorted(self.classes), []
+        for table in (self.outcomes, self.bins):
+            tables.append(np.zeros((len(classes), *table.shape[1:]), int))
+            tables[-1][:, 0, 0] = table[0].sum()
+            tables[-1][places] = table
+        return self._replace(classes=classes, outcomes=tables[0], bins=tables[1])
+
+    def merge(self, other: "ClassTally") -> "ClassTally":
+        if self.classes.tolist() != other.classes.tolist():
+            classes = unite_labels(self.classes, other.classes)
+            return self.over(classes).merge(other.over(classes))
+        sums: Any = (a + b for a, b in zip(self[2:], other[2:], strict=True))
+        return ClassTally(self.classes, self.multilabel, *sums)
+
+    @property
+    def judged(self) -> slice:
+        """The classes that are averaged. Of two, the second is the positive one."""
+        is_binary = len(self.classes) == 2 and not self.multilabel
+        return slice(int(is_binary), None)
+
+    def values(self, auc: float | None = None) -> tuple[float, ...]:
+        """Give ``CLASS_METRICS``. The AUC comes from the bins, unless it is given."""
+        outcomes = self.outcomes[self.judged].tolist()
+        return (
+            self.n_right / self.n_rows,
+            _mean([yes[1] / sum(yes) for _, yes in outcomes if any(yes)]),
+            _mean([no[0] / sum(no) for no, _ in outcomes if any(no)]),
+            self._binned_auc() if auc is None else auc,
+            self.loss / self.n_rows,
+        )
+
+    def _binned_auc(self) -> float:
+        bins = self.bins[self.judged]
+        below = bins[:, 0].cumsum(axis=1)
+        wins = np.vecdot(below - 0.5 * bins[:, 0], bins[:, 1]).tolist()
+        sizes = zip(
+            wins, below[:, -1].tolist(), bins[:, 1].sum(1).tolist(), strict=True
+        )
+        return _mean([won / (no * yes) for won, no, yes in sizes if no and yes])
+
+
+def exact_auc(truth: np.ndarray, scores: np.ndarray) -> float:
+    """Average the AUC over the classes that have rows both in and out of them."""
+    areas = []
+    for i in truth.any(axis=1).nonzero()[0].tolist():
+        yes, no = scores[i][truth[i]], scores[i][~truth[i]]
+        if len(no):
+            yes.sort()
+            no.sort()
+            twice = (no.searchsorted(yes) + no.searchsorted(yes, "right")).sum()
+            areas.append(int(twice) / (2 * len(yes) * len(no)))
+    return _mean(areas)
+
+
+class ErrorTally(NamedTuple):
+    """For each output: summed errors, and the targets' mean and scatter."""
+
+    n_rows: int
+    squares: np.ndarray
+    distances: np.ndarray
+    mean: np.ndarray
+    scatter: np.ndarray
+
+    @classmethod
+    def of(cls, y: Any, predicted: np.ndarray) -> "ErrorTally":
+        """Compare targets with predictions of the same width."""
+        y = as_floats(y, "y").reshape(len(y), -1)
+        errors = np.abs(predicted.reshape(y.shape) - y)
+        offsets = y - y[0]  # So that a constant target has exactly no scatter.
+        shift = offsets.sum(axis=0) / len(y)
+        offsets -= shift
+        squares, scatter = ((a * a).sum(axis=0) for a in (errors, offsets))
+        return cls(len(y), squares, errors.sum(axis=0), y[0] + shift, scatter)
+
+    def merge(self, other: "ErrorTally") -> "ErrorTally":
+        n_rows, gap = self.n_rows + other.n_rows, other.mean - self.mean
+        move = gap * (other.n_rows / n_rows)
+        return ErrorTally(
+            *(n_rows, self.squares + other.squares, self.distances + other.distances),
+            self.mean + move,
+            self.scatter + other.scatter + gap * move * self.n_rows,
+        )
+
+    def values(self) -> tuple[float, ...]:
+        """Give ``ERROR_METRICS``, each as the mean over the outputs."""
+        squares = self.squares.tolist()
+        pairs = zip(squares, self.scatter.tolist(), strict=True)
+        return (
+            _mean(squares) / self.n_rows,
+            _mean(self.distances.tolist()) / self.n_rows,
+            _mean([1 - square / scatter for square, scatter in pairs if scatter]),
+        )
+
+
+CLASS_METRICS = "accuracy", "sensitivity", "specificity", "auc", "log_loss"
+ERROR_METRICS = "mse", "mae", "r2"
+
+
+def merge_tallies(left: Any, right: Any) -> Any:
+    """Merge two tallies, either of which may be None."""
+    if left is None or right is None:
+        return right if left is None else left
+    return left.merge(right)
