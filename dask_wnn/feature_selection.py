@@ -1,0 +1,300 @@
+"""Choose features by Welch's t statistic, in one pass over the data."""
+
+from functools import reduce
+from itertools import accumulate
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_array
+
+from ._data.columns import Schema
+from ._data.containers import as_features
+from ._data.pairing import Block, runner_for
+from ._data.partitions import empty_like, is_frame, is_lazy
+from ._data.summaries import Moments
+from ._data.targets import distinct_labels, unite_labels
+from ._estimators.base import TableEstimator
+from ._estimators.parameters import COUNT, check_parameters, one_of
+from ._estimators.responses import check_columns
+from ._network.moments import add_rows, no_sums
+
+
+class _ByClass(NamedTuple):
+    """Sorted classes, and moments of shape (classes, columns)."""
+
+    classes: np.ndarray
+    moments: Moments
+
+    def over(self, classes: np.ndarray) -> Moments:
+        parts = np.zeros((3, len(classes), self.moments.mean.shape[1]))
+        parts[:, classes.searchsorted(self.classes)] = self.moments
+        return Moments(*parts)
+
+    def merge(self, other: "_ByClass") -> "_ByClass":
+        classes = unite_labels(self.classes, other.classes)
+        return _ByClass(classes, self.over(classes).merge(other.over(classes)))
+
+
+class _Tests(NamedTuple):
+    """What a fit keeps: the t statistics, and their degrees of freedom."""
+
+    schema: Schema
+    classes: np.ndarray
+    statistics: np.ndarray
+    freedom: np.ndarray
+
+
+def _summarise(block: Block, schema: Schema) -> _ByClass | None:
+    if not len(block.X):
+        return None
+    codes, classes = distinct_labels(block.y)
+    classes = unite_labels(classes)  # Refuses too many before they take memory.
+    sums = no_sums(len(classes), len(schema.kinds))
+    for rows in schema.pieces(block.X):
+        add_rows(schema.read(block.X, rows).numbers, codes[rows], sums)
+    count, origin, total, square = sums.swapaxes(0, 1)
+    schema.refuse_infinity(~np.isfinite(square).all(axis=0))
+    shift = total / np.maximum(count, 1)
+    scatter = np.maximum(square - total * shift, 0)
+    return _ByClass(classes, Moments(count, origin + shift, scatter))
+
+
+def _merge(*summaries: _ByClass | None) -> _ByClass | None:
+    full = [summary for summary in summaries if summary is not None]
+    return reduce(_ByClass.merge, full) if full else None
+
+
+def _rest(moments: Moments) -> Moments:
+    """Give, for each class, the moments of all the others together.
+
+    Taking a class back out of the total would cancel, so merge from both ends.
+    """
+    each = [Moments(*parts) for parts in zip(*moments, strict=True)]
+    nothing = Moments(*np.zeros_like(each[0]))
+    before = accumulate(each[:-1], Moments.merge, initial=nothing)
+    after = list(accumulate(each[:0:-1], Moments.merge, initial=nothing))[::-1]
+    return Moments(*np.stack(list(map(Moments.merge, before, after)), axis=1))
+
+
+def _welch(one: Moments, other: Moments) -> tuple[np.ndarray, np.ndarray]:
+    """Give t and its degrees of freedom; NaN if a side has under two values."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        a, b = (side.scatter / (side.weight - 1) / side.weight for side in (one, other))
+        share = np.where(a + b > 0, a / (a + b), 0.5)
+        freedom = 1 / (
+            share**2 / (one.weight - 1) + (1 - share) ** 2 / (other.weight - 1)
+        )
+        return (one.mean - other.mean) / np.sqrt(a + b), freedom
+
+
+def _test(schema: Schema, summary: _ByClass | None) -> _Tests:
+    if summary is None:
+        raise ValueError("X has no rows: found 0 sample(s), and need at least 4.")
+    classes, moments = summary
+    if len(classes) < 2:
+        raise ValueError(f"y holds one class only, {classes[0]}; a t-test needs two.")
+    rest = _rest(moments)
+    if not ((moments.weight > 1) & (rest.weight > 1)).any():
+        raise ValueError(
+            "No column can be tested: that takes two values in some class of y, and "
+            "two outside it."
+        )
+    return _Tests(schema, classes, *_welch(moments, rest))
+
+
+class TStatisticSelector(TransformerMixin, TableEstimator):
+    """Keep the ``k`` features with the largest absolute Welch t statistic.
+
+    Each class is tested against the rest, and a feature scores its largest
+    absolute t. Missing values are left out column by column. Dask input is read
+    once, where it lies, and is transformed lazily.
+
+    Parameters
+    ----------
+    k : int or "all", default=100
+        How many features to keep; all of them if there are fewer. Ties go to the
+        earlier column.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    statistics_ : ndarray of shape (n_classes, n_features)
+        The signed t of each class against the rest. It is NaN for a constant
+        column, and where either side has fewer than two values.
+    scores_ : ndarray of shape (n_features,)
+        Each feature's largest absolute t, or zero if it has none.
+    pvalues_ : ndarray of shape (n_features,)
+        The two-sided p-value of that t, uncorrected for the many tests.
+    n_features_in_ : int
+        The number of columns in training.
+    feature_names_in_ : ndarray of str
+        Their names, if they were text.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from dask_wnn import TStatisticSelector
+    >>> frame = dd.from_pandas(load_breast_cancer(as_frame=True).frame, npartitions=4)
+    >>> X, y = frame.drop(columns="target"), frame["target"]
+    >>> selector = TStatisticSelector(k=2).fit(X, y)
+    >>> selector.get_feature_names_out().tolist()
+    ['worst perimeter', 'worst concave points']
+    >>> selector.transform(X).npartitions
+    4
+    """
+
+    _rules: ClassVar = {"k": one_of("all") | COUNT}
+
+    def __init__(self, k: int | str = 100) -> None:
+        self.k = k
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Test every feature.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Numbers, booleans or dates, with any missing values; in memory or lazy.
+        y : array of shape (n_samples,)
+            The classes.
+
+        Returns
+        -------
+        self
+            The fitted selector. After an error it is as it was before.
+        """
+        with runner_for(X, y, n_jobs=None) as runner:
+            data = self._pair(runner, X, y, None, continuing=False)
+            if data.y_shape not in ((), (1,)):
+                raise ValueError("y has several columns; give one class for each row.")
+            schema = Schema.infer(data.sample)
+            if schema.categorical:
+                raise TypeError(
+                    f"{schema.label(schema.categorical[0])} of X holds text or "
+                    "categories. A t-test's argument must be numeric, not a string: "
+                    "convert the column to numbers, or pass it around the selector."
+                )
+            self._fit = _test(schema, data.reduce(_summarise, _merge, schema))
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Take the chosen columns, in their original order.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns seen in training.
+
+        Returns
+        -------
+        table of shape (n_samples, k)
+            Lazy if X is. Named columns stay a DataFrame, with their types.
+        """
+        columns = self.get_support(indices=True)
+        X = X if is_lazy(X) else as_features(X)
+        check_columns(self, self._schema, empty_like(X) if is_lazy(X) else X)
+        if is_frame(X):
+            return X[X.columns[columns].tolist()]
+        if isinstance(X, pd.DataFrame):
+            X = X.iloc[:, columns]
+            return X if self._schema.names else X.to_numpy()
+        return X[:, columns]
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Put selected columns back in their places, with zeros between.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, k)
+            What ``transform`` gave.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            In memory.
+        """
+        columns, X = self.get_support(True), check_array(X, ensure_all_finite=False)
+        if X.shape[1] != len(columns):
+            raise ValueError(f"X has {X.shape[1]} columns, not {len(columns)}.")
+        whole = np.zeros((len(X), self.n_features_in_), X.dtype)
+        whole[:, columns] = X
+        return whole
+
+    def get_support(self, indices: bool = False) -> np.ndarray:
+        """Tell which features are kept.
+
+        Parameters
+        ----------
+        indices : bool, default=False
+            Give their positions rather than a mask.
+
+        Returns
+        -------
+        ndarray
+            A mask over the features, or ascending positions.
+        """
+        check_parameters(self, self._rules)
+        # NaN sorts last, so an untestable column ranks below even a score of zero.
+        ranking = np.argsort(-self._largest, kind="stable")
+        mask = np.zeros(len(ranking), bool)
+        mask[ranking if isinstance(self.k, str) else ranking[: self.k]] = True
+        return np.flatnonzero(mask) if indices else mask
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the features that are kept.
+
+        Parameters
+        ----------
+        input_features : array of str, optional
+            Names for all the features, if X had none; by default x0, x1, ...
+
+        Returns
+        -------
+        ndarray of str
+            In the order of ``transform``'s columns.
+        """
+        mask = self.get_support()
+        return OneToOneFeatureMixin.get_feature_names_out(self, input_features)[mask]
+
+    @property
+    def _schema(self) -> Schema:
+        return self._fitted.schema
+
+    @property
+    def _largest(self) -> np.ndarray:
+        return np.fmax.reduce(np.abs(self._fitted.statistics))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._fitted.classes
+
+    @property
+    def statistics_(self) -> np.ndarray:
+        return self._fitted.statistics
+
+    @property
+    def scores_(self) -> np.ndarray:
+        return np.fmax(self._largest, 0)
+
+    @property
+    def pvalues_(self) -> np.ndarray:
+        best = np.fmax(np.abs(self.statistics_), -1).argmax(axis=0)
+        freedom = self._fitted.freedom[best, np.arange(len(best))]
+        return 2 * stdtr(freedom, -self._largest)
+
+    def _pack_fit(self) -> dict:
+        schema = self._schema
+        return self._fitted._asdict() | {"schema": (schema.names, schema.kinds)}
+
+    def _unpack_fit(self, state: dict) -> _Tests:
+        return _Tests(**state)._replace(schema=Schema(*state["schema"]))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
