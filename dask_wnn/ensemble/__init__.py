@@ -1,0 +1,1 @@
+"""The reordering ensemble: deal the rows, train members, select and combine."""
