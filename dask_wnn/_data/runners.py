@@ -3,17 +3,19 @@
 import os
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Self
 
 import dask
 import dask.threaded
 import joblib
 from dask.base import get_scheduler
-from dask.optimization import cull
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import DataNode, Task, TaskRef
+
+from .graphs import Node, assemble
 
 Handle = Any  # A task's result, or a promise of it; it depends on the runner.
 FAN_IN = 8
@@ -87,115 +89,109 @@ class Runner:
         return False
 
 
-@dataclass(frozen=True, eq=False)
-class Node:
-    """A key, the graph that defines it, and the nodes whose keys that graph uses."""
-
-    key: Any
-    graph: dict
-    parents: tuple["Node", ...] = ()
-
-
-class _Collection:
-    """Some nodes, in the form that ``dask.compute`` and ``dask.persist`` take."""
-
-    __dask_scheduler__ = staticmethod(dask.threaded.get)
-
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        graphs, seen, waiting = {}, set(), list(nodes)
-        while waiting:
-            node = waiting.pop()
-            if node not in seen:
-                seen.add(node)
-                graphs[id(node.graph)] = node.graph
-                waiting.extend(node.parents)
-        whole = {key: task for graph in graphs.values() for key, task in graph.items()}
-        self.keys = [node.key for node in nodes]
-        self.graph, _ = cull(whole, self.keys)
-
-    def __dask_graph__(self) -> dict:
-        return self.graph
-
-    def __dask_keys__(self) -> list:
-        return self.keys
-
-    def __dask_tokenize__(self) -> tuple:
-        return tuple(self.keys)
-
-    @staticmethod
-    def __dask_optimize__(graph: dict, keys: list, **options: Any) -> dict:
-        return graph
-
-    def __dask_postcompute__(self) -> tuple:
-        return list, ()
-
-    def __dask_postpersist__(self) -> tuple:
-        return (lambda graph, **options: dict(graph)), ()
-
-
 class DaskRunner(Runner):
     """Builds graphs for whichever Dask scheduler is active. A handle is a Node.
 
-    Nothing is scattered or pinned, so a cluster can recompute whatever it loses.
+    Nothing is scattered, and a task's worker is only ever a preference, so a
+    cluster can recompute whatever it loses.
     """
 
     def __init__(self, n_jobs: int | None = None) -> None:
         super().__init__(n_jobs)
-        self._token = uuid.uuid4().hex  # No other fit may share, or free, our keys.
+        self._get = get_scheduler() or dask.threaded.get
+        owner = getattr(self._get, "__self__", None)
+        self._client: Any = owner if hasattr(owner, "nthreads") else None
+        self._token = uuid.uuid4()  # No other fit may share, or free, our keys.
         self._count = 0
         self._kept: list[dict] = []
 
     def __exit__(self, *error: object) -> None:
-        # A held traceback would otherwise keep these alive on the cluster.
+        # A held traceback would otherwise keep these alive.
         for graph in self._kept:
-            for value in graph.values():
-                if isinstance(value, TaskRef):
-                    value.release()  # type: ignore[attr-defined]
+            if self.has_cluster():
+                for future in graph.values():
+                    future.release()
             graph.clear()
 
     def _key(self, name: str) -> tuple[str, int]:
         self._count += 1
-        return f"{name.strip('_')}-{self._token}", self._count
+        return f"{name.strip('_')}-{self._token.hex}", self._count
 
     def map(self, function: Callable, calls: Sequence[tuple]) -> list[Handle]:
         return [self._node(function, call) for call in calls]
 
-    def _node(self, function: Callable, call: Iterable) -> Node:
+    def _node(self, function: Callable, call: tuple) -> Node:
         key = self._key(function.__name__)
         arguments = (
             TaskRef(value.key) if isinstance(value, Node) else DataNode(None, value)
             for value in call
         )
         parents = tuple(value for value in call if isinstance(value, Node))
-        return Node(key, {key: Task(key, function, *arguments)}, parents)
+        # A task goes to the persisted data that it reads, the largest of its inputs.
+        place = next((p.place for p in parents if not p.parents and p.place), None)
+        return Node(key, {key: Task(key, function, *arguments)}, parents, place)
 
     def share(self, value: Any) -> Handle:
         key = self._key("value")
         return Node(key, {key: DataNode(key, value)})
 
-    def _run(self, how: Callable, handles: Sequence[Node]) -> Any:
-        collection = _Collection(handles)
-        options = {}
-        if not self.has_cluster():
-            require_no_futures(collection.graph)
-            options["num_workers"] = count_threads(self.n_jobs) if self.n_jobs else None
-        return how(collection, optimize_graph=False, **options)[0]
-
     def compute(self, handles: Sequence[Handle]) -> list:
-        return self._run(dask.compute, handles)
+        return self._run(handles)
 
     def persist(self, handles: Sequence[Handle]) -> list[Handle]:
-        kept = self._run(dask.persist, handles)
-        for key, value in kept.items():
-            kept[key] = value if isinstance(value, TaskRef) else DataNode(key, value)
+        if not self.has_cluster():
+            results = self._run(handles)
+            kept = {
+                node.key: DataNode(node.key, result)
+                for node, result in zip(handles, results, strict=True)
+            }
+            self._kept.append(kept)
+            return [Node(node.key, kept) for node in handles]
+        # Left to itself the scheduler piles results on the worker that has most of
+        # their inputs, and later finds moving them dearer than a short task's wait.
+        n_handles = len(handles)
+        places = [(i + 0.5) / n_handles for i in range(n_handles)]
+        spread = [replace(h, place=p) for h, p in zip(handles, places, strict=True)]
+        kept = {future.key: future for future in self._run(spread, sync=False)}
         self._kept.append(kept)
-        return [Node(handle.key, kept) for handle in handles]
+        # Too few to go round, they are better copied to where the work is.
+        fill = n_handles > 1 and n_handles >= len(self._client.nthreads())
+        return [Node(h.key, kept, place=h.place if fill else None) for h in spread]
 
     def has_cluster(self) -> bool:
-        return hasattr(getattr(get_scheduler(), "__self__", None), "scheduler_info")
+        return self._client is not None
+
+    def _run(self, handles: Sequence[Node], **options: Any) -> list:
+        if not handles:
+            return []
+        graph, places = assemble(handles)
+        keys = [node.key for node in handles]
+        if self.has_cluster():
+            return self._get(self._place(graph, places), keys, **options)
+        _require_no_futures(graph)
+        if self._get is dask.threaded.get and self.n_jobs:
+            options["num_workers"] = count_threads(self.n_jobs)
+        return list(self._get(graph, keys, **options))
+
+    def _place(self, graph: dict, places: dict) -> HighLevelGraph:
+        """Mark tasks with the workers, of those now present, that they prefer."""
+        is_free = not {"workers", "resources"} & dask.get_annotations().keys()
+        threads = self._client.nthreads() if places and is_free else {}
+        slots = [worker for worker in sorted(threads) for _ in range(threads[worker])]
+        # Each fit starts from another slot, so that small ones do not collide.
+        homes = {
+            key: slots[(int(place * len(slots)) + self._token.int) % len(slots)]
+            for key, place in (places.items() if slots else ())
+        }
+        placed = MaterializedLayer(
+            {key: graph.pop(key) for key in homes},
+            annotations={"workers": homes.get, "allow_other_workers": True},
+        )
+        layers = {"placed": placed, "free": MaterializedLayer(graph)}
+        return HighLevelGraph(layers, {name: set() for name in layers})
 
 
-def require_no_futures(graph: dict) -> None:
+def _require_no_futures(graph: dict) -> None:
     """Refuse data that lives on a cluster which this process cannot reach."""
     if any(isinstance(task, TaskRef) for task in graph.values()):
         raise RuntimeError(

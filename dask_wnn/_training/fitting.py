@@ -13,7 +13,7 @@ from .._data.targets import ClassCoding, Coding, Labels, Quantities, QuantityCod
 from .._network.network import initialise
 from .checkpoints import Checkpoint
 from .following import follow
-from .mixing import SHARD_BYTES, deal, encode_blocks, require_memory
+from .mixing import SHARD_BYTES, deal, encode_blocks, held_rows, require_memory
 from .model import Fit, Model
 from .passes import Run, require_useful, run_passes
 from .progress import show_progress
@@ -44,12 +44,14 @@ def fit(
 
     run, checkpoint = Run(Replica(model.network), model.network), None
     if settings.checkpoint is not None:
-        facts = [model.network.architecture, recipe]
+        facts: list = [model.network.architecture, recipe]
         facts += [] if settings.random_state is None else [seed]
         facts += [] if previous is None else [model.network.state]
         datasets = [data] if validation is None else [data, validation]
         checkpoint = Checkpoint(settings.checkpoint, datasets, model.encoding, facts)
         seed, run = checkpoint.read() or (seed, run)
+        if run.is_over(recipe):
+            return conclude(run, model.encoding, recipe, seed, previous)
 
     # Encode and mix.
     shards, held = make_shards(data, validation, summary, model.encoding, recipe, seed)
@@ -104,8 +106,9 @@ def summarise_validation(settings: Any, validation: Dataset, schema: Schema) -> 
 def require_classes(summary: Summary, previous: Fit | None = None) -> None:
     """Refuse to start a classifier on a single class."""
     target = summary.target
-    is_single = isinstance(target, Labels) and np.count_nonzero(target.weights) < 2
-    if previous is None and is_single and not target.multilabel:
+    if previous is not None or not isinstance(target, Labels) or target.multilabel:
+        return
+    if np.count_nonzero(target.weights) < 2:
         label = target.classes.tolist()[target.weights.argmax()]
         raise ValueError(f"y holds only one class, {label!r}; at least two are needed.")
 
@@ -141,19 +144,20 @@ def make_shards(
     """Encode the data once; give the shards to train on and those to validate on."""
     runner, row_bytes = data.runner, 4 * encoding.width(summary.weighted)
     require_memory(runner, summary.n_rows * row_bytes)
-    blocks = encode_blocks(data, encoding, recipe.held_fraction, recipe.mix, seed)
-    shards = [block for block, size in zip(blocks, summary.sizes, strict=True) if size]
-    if recipe.mix:
-        sizes = [size * row_bytes for size in summary.sizes if size]
-        n_shards = recipe.n_replicas * -(
-            -sum(sizes) // (recipe.n_replicas * SHARD_BYTES)
-        )
-        shards = deal(runner, shards, sizes, n_shards, derive(seed, Use.DEAL))
-    extra = (
-        []
-        if validation is None
-        else encode_blocks(validation, encoding, 1, False, seed)
+    blocks = encode_blocks(
+        data, encoding, recipe.held_fraction, recipe.mix, seed, summary.sizes
     )
-    kept = runner.persist([*shards, *extra])
-    shards = kept[: len(shards)]
-    return shards, shards if recipe.held_fraction else kept[len(shards) :]
+    shards = [block for block, size in zip(blocks, summary.sizes, strict=True) if size]
+    sizes = [size * row_bytes for size in summary.sizes if size]
+    if recipe.mix:
+        each = -(-sum(sizes) // (recipe.n_replicas * SHARD_BYTES))
+        n_shards = each * recipe.n_replicas
+        shards = deal(runner, shards, sizes, n_shards, derive(seed, Use.DEAL))
+    shards = runner.persist(shards)
+    if validation is not None:
+        held = runner.persist(encode_blocks(validation, encoding, 1, False, seed))
+    elif recipe.held_fraction and runner.has_cluster():
+        held = runner.persist(runner.map(held_rows, [(shard,) for shard in shards]))
+    else:
+        held = shards if recipe.held_fraction else []
+    return shards, held

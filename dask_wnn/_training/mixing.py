@@ -14,6 +14,7 @@ from .seeds import Use, derive
 
 SHARD_BYTES = 2**25
 FAN_OUT = 16
+_STRATUM_ROWS = 2**16  # Held-out rows are chosen among so many at a time.
 
 
 class Shard(NamedTuple):
@@ -24,52 +25,83 @@ class Shard(NamedTuple):
 
 
 def encode_blocks(
-    data: Dataset, encoding: Encoding, held_fraction: float, mix: bool, seed: int
+    data: Dataset,
+    encoding: Encoding,
+    held_fraction: float,
+    mix: bool,
+    seed: int,
+    sizes: Sequence[int] | None = None,
 ) -> list[Handle]:
-    """Make a task for each block that encodes it and holds out a share of it."""
+    """Make a task for each block that encodes it and holds out a share of it.
+
+    ``sizes`` has the numbers of rows that an earlier pass found in the blocks.
+    """
     shared = data.runner.share(encoding)
     return data.map(
-        _encode, lambda i: (shared, held_fraction, mix, derive(seed, Use.ENCODE, i))
+        _encode,
+        lambda i: (
+            *(shared, held_fraction, mix, derive(seed, Use.ENCODE, i)),
+            None if sizes is None else sizes[i],
+        ),
     )
 
 
 def _encode(
-    block: Block, encoding: Encoding, held_fraction: float, mix: bool, seed: int
+    block: Block,
+    encoding: Encoding,
+    held_fraction: float,
+    mix: bool,
+    seed: int,
+    size: int | None,
 ) -> Shard:
     rows = encoding.rows(block)
+    if size is not None and len(rows) != size:
+        raise ValueError(
+            f"A partition had {size} rows, and {len(rows)} when it was computed again. "
+            "Persist the data before fitting, so that it cannot change."
+        )
     if held_fraction == 1:
         return Shard(rows[:0], rows)
     if mix:
         shuffle_rows(rows, seed)
     if not held_fraction:
         return Shard(rows, rows[:0])
-    held = _choose_held(rows, encoding, held_fraction, np.random.default_rng(seed))
+    held = _choose_held(rows, encoding, held_fraction, mix, seed)
     # Swap them to the end, which needs no second copy of the block.
     split = len(rows) - np.count_nonzero(held)
-    out, back = np.flatnonzero(held[:split]), split + np.flatnonzero(~held[split:])
-    rows[out], rows[back] = rows[back], rows[out]
+    early, late = np.flatnonzero(held[:split]), np.flatnonzero(~held[split:]) + split
+    n_swaps = 1 + 16 * len(early) * rows.shape[1] // SHARD_BYTES
+    for out, back in zip(
+        np.array_split(early, n_swaps), np.array_split(late, n_swaps), strict=True
+    ):
+        rows[out], rows[back] = rows[back], rows[out]
     return Shard(rows[:split], rows[split:])
 
 
 def _choose_held(
-    rows: np.ndarray, encoding: Encoding, fraction: float, rng: np.random.Generator
+    rows: np.ndarray, encoding: Encoding, fraction: float, shuffled: bool, seed: int
 ) -> np.ndarray:
     """Mark ``fraction`` of each class. A class too rare to spare a row keeps all."""
-    target, held = encoding.target, np.zeros(len(rows), bool)
+    target, rng = encoding.target, np.random.default_rng(seed)
     stratify = isinstance(target, ClassCoding) and not target.seen.multilabel
-    for start in range(0, len(rows), 2**16):
-        labels = rows[start : start + 2**16, encoding.n_features]
-        order = rng.permutation(len(labels))
+    counts = target.seen.counts if stratify else np.array([encoding.n_rows])  # type: ignore[union-attr]
+    can_spare = counts * min(fraction, 1 - fraction) >= 1
+    held = np.zeros(len(rows), bool)
+    for start in range(0, len(rows), _STRATUM_ROWS):
+        labels = rows[start : start + _STRATUM_ROWS, encoding.n_features]
+        order = np.arange(len(labels)) if shuffled else rng.permutation(len(labels))
         if stratify:
             order = order[np.argsort(labels[order].astype(np.int16), kind="stable")]
         # Evenly spaced picks round each class's share up or down, without bias.
         picks = np.arange(rng.random() / fraction, len(order), 1 / fraction)
         chosen = order[picks.astype(int).clip(max=len(order) - 1)]
-        if isinstance(target, ClassCoding) and stratify:
-            counts = target.seen.counts[labels[chosen].astype(int)]
-            chosen = chosen[counts * min(fraction, 1 - fraction) >= 1]
-        held[start + chosen] = True
+        held[start + chosen] = can_spare[labels[chosen].astype(int) if stratify else 0]
     return held
+
+
+def held_rows(shard: Shard) -> Shard:
+    """Copy the held-out rows, so that validation need not load the others."""
+    return Shard(shard.train[:0].copy(), shard.held.copy())
 
 
 def stretch(rows: np.ndarray, start: int, stop: int, whole: int) -> np.ndarray:
@@ -77,23 +109,19 @@ def stretch(rows: np.ndarray, start: int, stop: int, whole: int) -> np.ndarray:
     return rows[len(rows) * start // whole : len(rows) * stop // whole]
 
 
-def _cut(shard: Shard, start: int, stop: int, whole: int, turn: int | None) -> Shard:
-    """Take a share of the rows.
+def _cut(shard: Shard, start: int, stop: int, whole: int, turn: int) -> Shard:
+    """Take a share of the rows; ``turn`` spreads rounding evenly over the shares."""
 
-    A piece with a ``turn`` is on its way to be joined with others. It is a copy,
-    which frees its parent, and the turn spreads rounding evenly over the shares.
-    """
-    if turn is None:
-        return Shard(*(stretch(rows, start, stop, whole) for rows in shard))
-    turn %= whole
-    return Shard(
-        *(
-            rows[
-                (len(rows) * start + turn) // whole : (len(rows) * stop + turn) // whole
-            ].copy()
-            for rows in shard
-        )
-    )
+    def share(rows: np.ndarray) -> np.ndarray:
+        low, high = ((len(rows) * i + turn % whole) // whole for i in (start, stop))
+        return rows[low:high]
+
+    return Shard(share(shard.train), share(shard.held))
+
+
+def _cut_apart(shard: Shard, start: int, stop: int, whole: int, turn: int) -> Shard:
+    """Copy a share. Spilling a mere view would free none of a worker's memory."""
+    return Shard(*map(np.copy, _cut(shard, start, stop, whole, turn)))
 
 
 def _join(seed: int, *pieces: Shard) -> Shard:
@@ -114,17 +142,15 @@ def deal(
     Each stage splits a piece ``FAN_OUT`` ways at most, so tasks grow with
     n log n in the number of shards, and none holds more than about one shard.
     """
-    if len(blocks) == 1:
-        calls: list[tuple] = [
-            (blocks[0], i, i + 1, n_shards, None) for i in range(n_shards)
-        ]
-        return runner.map(_cut, calls) if n_shards > 1 else list(blocks)
     if n_shards == 1:
-        return [runner.call(_join, seed, *blocks)]
-
+        return [runner.call(_join, seed, *blocks) if len(blocks) > 1 else blocks[0]]
+    cut = _cut_apart if runner.has_cluster() else _cut
     blocks, sizes = _coalesce(runner, blocks, sizes, derive(seed, Use.JOIN))
     if len(blocks) == 1:
-        return deal(runner, blocks, sizes, n_shards, seed)
+        return runner.map(
+            cut, [(blocks[0], i, i + 1, n_shards, 0) for i in range(n_shards)]
+        )
+
     n_stages = int(np.ceil(np.log(n_shards) / np.log(FAN_OUT) - 1e-9))
     n_groups = int(np.ceil(n_shards ** (1 / n_stages) - 1e-9))
     turns = [derive(seed, Use.TURN, i) for i in range(len(blocks))]
@@ -135,7 +161,7 @@ def deal(
             (b, start, stop, n_shards, t) for b, t in zip(blocks, turns, strict=True)
         ]
         shares = [size * (stop - start) / n_shards for size in sizes]
-        pieces = runner.map(_cut, calls)
+        pieces = runner.map(cut, calls)
         shards += deal(
             runner, pieces, shares, stop - start, derive(seed, Use.DEAL, group)
         )
