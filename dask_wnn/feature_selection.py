@@ -12,10 +12,10 @@ from sklearn.utils import Tags, check_array
 
 from ._data.columns import Schema
 from ._data.containers import as_features
+from ._data.labels import distinct_labels, unite_labels
 from ._data.pairing import Block, runner_for
 from ._data.partitions import empty_like, is_frame, is_lazy
 from ._data.summaries import Moments
-from ._data.targets import distinct_labels, unite_labels
 from ._estimators.base import TableEstimator
 from ._estimators.parameters import COUNT, check_parameters, one_of
 from ._estimators.responses import check_columns
