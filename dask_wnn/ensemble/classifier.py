@@ -28,7 +28,7 @@ from .._estimators.parameters import (
 )
 from .._estimators.responses import respond
 from .._training.stored import require
-from . import training
+from . import online, training
 from .combiners import COMBINERS
 from .committee import Committee
 from .members import is_network, prototypes
@@ -131,8 +131,8 @@ class ReorderingEnsembleClassifier(TableClassifier):
     >>> model = ReorderingEnsembleClassifier(n_estimators=3, random_state=0)
     >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
     True
-    >>> model.set_params(combiner="vote").predict(X[1:10:2])
-    array([1, 3, 5, 7, 9])
+    >>> model.set_params(combiner="vote").predict(X[:10:2])
+    array([0, 2, 4, 6, 8])
     """
 
     _fit: EnsembleFit | None
@@ -239,7 +239,7 @@ class ReorderingEnsembleClassifier(TableClassifier):
         previous = self._fit
         with runner_for(X, y, sample_weight, n_jobs=self.n_jobs) as runner:
             data = self._pair(runner, X, y, sample_weight, previous is not None)
-            self._fit = training.update(self, data, previous, classes)
+            self._fit = online.update(self, data, previous, classes)
         return self
 
     @property

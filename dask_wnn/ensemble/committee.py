@@ -86,7 +86,7 @@ class Committee:
 
     def _place(self, into: np.ndarray, shares: np.ndarray, classes: Any) -> None:
         """Write a member's probabilities under the global classes."""
-        if len(classes) == into.shape[1] and classes is self.target.classes:
+        if len(classes) == into.shape[1] and (classes == self.target.classes).all():
             into[...] = shares
         else:
             into[:, self.target.classes.searchsorted(classes)] = shares

@@ -11,9 +11,10 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.containers import join_rows, take_rows
+from .._data.labels import distinct_labels
 from .._data.pairing import Block
 from .._data.runners import Handle, Runner
-from .._data.targets import distinct_labels
+from .._training.seeds import Use, derive
 from .sampling import Census, Share
 
 COPIES = 3  # Of its share that a task holds: the pieces, their join, and its shuffle.
@@ -48,13 +49,7 @@ def check_foreign(members: Sequence, census: Census) -> None:
 
 def require_room(runner: Runner, member: Any, n_bytes: float) -> None:
     """Refuse a share that would not fit where its member is trained."""
-    from distributed import get_client
-    from distributed.system import MEMORY_LIMIT
-
-    limit = MEMORY_LIMIT
-    if runner.has_cluster():
-        workers = get_client().scheduler_info(n_workers=-1)["workers"].values()
-        limit = min((w["memory_limit"] or limit for w in workers), default=limit)
+    limit = runner.memory_limit()
     if COPIES * n_bytes > limit:
         raise MemoryError(
             f"A member, {type(member).__name__}, must hold its share of the rows in "
@@ -91,6 +86,10 @@ def _reorder(block: Block, seed: int) -> Block:
 def fit_member(member: Any, block: Block, seed: int, classes: Any) -> Any:
     """Fit a clone or, given ``classes``, let a copy learn more."""
     X, y, weights = _reorder(block, seed)
+    if classes is None and (y == y[0]).all():  # Most classifiers refuse one class.
+        from sklearn.dummy import DummyClassifier
+
+        return DummyClassifier().fit(X, y)
     options = {} if weights is None else {_weight_argument(member): weights}
     member = clone(member) if classes is None else copy.deepcopy(member)
     try:
@@ -110,13 +109,11 @@ def fit_member(member: Any, block: Block, seed: int, classes: Any) -> Any:
 def train_foreign(
     members: Sequence,
     shares: Sequence[Share],
-    seeds: Sequence[int],
     census: Census,
+    seed: int,
     classes: Any = None,
 ) -> list:
     """Train each member on its share, in its own order of the rows."""
-    if not members:
-        return []
     runner = shares[0].runner
     gathered: dict[Share, Handle] = {}
     for member, share in zip(members, shares, strict=True):
@@ -126,7 +123,7 @@ def train_foreign(
                 require_room(runner, member, census.n_bytes * fraction)
             gathered[share] = runner.call(_gather, *share.map(_plain, lambda i: ()))
     calls = [
-        (member, gathered[share], seed, classes)
-        for member, share, seed in zip(members, shares, seeds, strict=True)
+        (member, gathered[shares[i]], derive(seed, Use.ORDER, i), classes)
+        for i, member in enumerate(members)
     ]
     return runner.compute(runner.map(fit_member, calls))

@@ -3,13 +3,16 @@
 import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from .._data.encoding import Encoding
 from .._data.pairing import Dataset
+from .._data.runners import Handle
 from .._data.summaries import Summary
 from .._training.checkpoints import Checkpoint
-from .._training.fitting import conclude, make_shards, start_encoding, start_model
+from .._training.fitting import conclude, plan_shards, start_encoding, start_model
+from .._training.mixing import encode_blocks, require_memory
 from .._training.model import Fit
 from .._training.passes import Run, run_passes
 from .._training.progress import show_progress
@@ -109,18 +112,28 @@ class NetworkTrainer:
         trainee.checkpoint = Checkpoint(directory, datasets, trainee.encoding, facts)
         _, trainee.run = trainee.checkpoint.read() or (None, trainee.run)
 
-    def _run(self, group: Sequence[_Trainee]) -> None:
-        """Encode each share once, and take the group through its passes."""
-        shards, held = {}, {}
+    def _make_shards(
+        self, group: Sequence[_Trainee]
+    ) -> tuple[dict[Share, list[Handle]], list[Handle]]:
+        """Give each share's shards, and those to validate on, from one reading."""
+        runner, encoding = group[0].share.runner, group[0].encoding
         recipe = max((t.recipe for t in group), key=lambda recipe: recipe.n_replicas)
+        require_memory(runner, 4 * self.summary.n_rows * encoding.n_features)
+        plans = {}
         for share in dict.fromkeys(trainee.share for trainee in group):
             summary = self.summary._replace(sizes=share.sizes)
-            shards[share], held[share] = make_shards(
-                *(share, None if shards else self.validation, summary),
-                *(group[0].encoding, recipe, self.seed),
-            )
-        validating = [shard for handles in held.values() for shard in handles]
+            plans[share] = plan_shards(share, summary, encoding, recipe, self.seed)
+        kept = runner.persist([shard for plan in plans.values() for shard in plan])
+        waiting = iter(kept)
+        shards = {share: [*islice(waiting, len(plan))] for share, plan in plans.items()}
+        if self.validation is None:
+            return shards, kept if recipe.held_fraction else []
+        held = encode_blocks(self.validation, encoding, 1, False, self.seed)
+        return shards, runner.persist(held)
 
+    def _run(self, group: Sequence[_Trainee]) -> None:
+        """Take members that can share shards through their passes."""
+        shards, validating = self._make_shards(group)
         # A lockstep needs all at the same pass, which an interruption can upset.
         cohorts: dict[int, list[_Trainee]] = {}
         for trainee in group:

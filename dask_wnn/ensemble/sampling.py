@@ -5,7 +5,7 @@ Evenly spaced ranks are held out, and the others are dealt to the parts in turn.
 the parts are disjoint and stratified to within one row, whatever the data's order.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ import pandas as pd
 
 from .._data.containers import take_rows
 from .._data.pairing import Block, Dataset
-from .._data.runners import Handle
+from .._data.runners import DaskRunner, Handle
 from .._data.summaries import Summary, require_rows
 from .._data.targets import ClassCoding, Labels
 from .._training.seeds import Use, derive
@@ -134,7 +134,7 @@ class Share(Dataset):
         self.runner, self.sample, self.y_shape = data.runner, data.sample, data.y_shape
         self.sizes: tuple[int, ...] = tuple(sizes.tolist())
         self.n_rows, self.block = sum(self.sizes), None
-        self.is_lazy: bool = data.block is None
+        self.is_lazy = isinstance(data.runner, DaskRunner)
         self._data, self._places, self._wanted = data, places, wanted
 
     def map(
@@ -186,6 +186,12 @@ class Allotment:
         wanted = np.arange(2 * self.n_parts) >= self.n_parts
         sizes = (self._held[1] - self._held[0]).sum(axis=1)
         return Share(self.data, self._places, wanted, sizes)
+
+    def shares(self, numbers: Iterable[int], with_held: bool = False) -> list[Share]:
+        """Give these members' shares. Those of one part get the same object."""
+        parts = [int(number) % self.n_parts for number in numbers]
+        shares = {part: self.part(part, with_held) for part in set(parts)}
+        return [shares[part] for part in parts]
 
     def part(self, number: int, with_held: bool = False) -> Share:
         """Give a part's rows, with or without its share of the held-out ones."""

@@ -1,20 +1,18 @@
-"""An ensemble's fit, and one more step of it on a stream."""
+"""An ensemble's fit, from paired data to the kept members."""
 
-import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.columns import Schema
+from .._data.labels import require_weighted_classes, unite_labels
 from .._data.pairing import Dataset
 from .._data.summaries import Summary
-from .._data.targets import ClassCoding, Labels, distinct_labels, unite_labels
-from .._training import online
+from .._data.targets import ClassCoding, Labels
 from .._training.fitting import require_classes, summarise_data, summarise_validation
-from .._training.seeds import derive, draw_seed
+from .._training.seeds import draw_seed
 from .committee import Committee
 from .foreign import check_foreign, train_foreign
 from .members import is_network, make_members, prototypes
@@ -63,27 +61,15 @@ def _choose_fraction(settings: Any, census: Census, validated: bool) -> float:
     return float(settings.validation_fraction)
 
 
-def _shares(allotment: Allotment, numbers: Any, with_held: bool = False) -> list[Share]:
-    """Give these members' shares; members of the same part get the same object."""
-    parts = [int(number) % allotment.n_parts for number in numbers]
-    shares = {part: allotment.part(part, with_held) for part in set(parts)}
-    return [shares[part] for part in parts]
-
-
-def _by_kind(
-    members: Sequence,
-    shares: Sequence[Share],
-    seed: int,
-    networks: Callable,
-    others: Callable,
+def train_by_kind(
+    members: Sequence, shares: Sequence[Share], networks: Callable, others: Callable
 ) -> tuple:
-    """Train each kind of member in its way, and keep their order."""
+    """Call ``networks(members, shares)`` and ``others`` on theirs; keep the order."""
     trained: dict[int, Any] = {}
-    for kind, train in {False: others, True: networks}.items():
-        places = [i for i, member in enumerate(members) if is_network(member) == kind]
-        arguments = [[members[i] for i in places], [shares[i] for i in places]]
-        arguments += [] if kind else [[derive(seed, i) for i in places]]
-        trained.update(zip(places, train(*arguments) if places else (), strict=True))
+    for kind, train in (False, others), (True, networks):
+        if places := [i for i, m in enumerate(members) if is_network(m) == kind]:
+            results = train([members[i] for i in places], [shares[i] for i in places])
+            trained.update(zip(places, results, strict=True))
     return tuple(trained[i] for i in range(len(members)))
 
 
@@ -107,12 +93,14 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
     summary = Summary((), target=census.labels)
     require_classes(summary)
     check_foreign([member for member in members if not is_network(member)], census)
-    if network := next(filter(is_network, members), None):
-        summary = summarise_data(network, data, None)
-        if validation is not None:
-            summarise_validation(network, validation, schema)
     if validation is not None:
         _check_validation(validation, census.labels)
+    if networks := [*filter(is_network, members)]:
+        for network in networks:
+            require_weighted_classes(network.class_weight, census.labels.classes)
+        summary = summarise_data(networks[0], data, None)
+        if validation is not None:
+            summarise_validation(networks[0], validation, schema)
 
     # Reorder.
     sampling = _choose_sampling(settings, members, census)
@@ -124,9 +112,9 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
 
     # Train.
     trainer = NetworkTrainer(summary, validation, seed, settings.verbose)
-    others = partial(train_foreign, census=census)
-    shares = _shares(allotment, range(len(members)))
-    trained = _by_kind(members, shares, seed, trainer.train, others)
+    others = partial(train_foreign, census=census, seed=seed)
+    shares = allotment.shares(range(len(members)))
+    trained = train_by_kind(members, shares, trainer.train, others)
 
     # Decorrelate.
     selection = Selection.everyone(len(members))
@@ -139,8 +127,8 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
     kept = tuple(trained[i] for i in numbers)
     refit = fraction > REFIT_SHARE if settings.refit == "auto" else settings.refit
     if refit and allotment.n_held:
-        shares = _shares(allotment, numbers, with_held=True)
-        kept = _by_kind(kept, shares, seed, trainer.refit, others)
+        shares = allotment.shares(numbers, with_held=True)
+        kept = train_by_kind(kept, shares, trainer.refit, others)
     committee = Committee(schema, target, kept, selection.weights)
     return EnsembleFit(committee, selection, sampling, seed, census.n_rows)
 
@@ -150,12 +138,13 @@ def _check_validation(validation: Dataset, labels: Labels) -> None:
         found = take_census(validation).labels
         if found.multilabel != labels.multilabel:
             raise ValueError("y_val and y have different numbers of columns.")
-        _require_known(found, labels)
+        require_known(found, labels)
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from error
 
 
-def _require_known(found: Labels, known: Labels, advice: str = "") -> None:
+def require_known(found: Labels, known: Labels, advice: str = "") -> None:
+    """Refuse labels that have no column among the known ones."""
     unite_labels(found.classes, known.classes)
     if new := sorted(set(found.classes.tolist()) - set(known.classes.tolist())):
         raise ValueError(
@@ -180,62 +169,3 @@ def _check_rows(settings: Any, allotment: Allotment, held: Dataset | None) -> No
                 f"{wish} needs held-out rows, and no class has enough to spare one; "
                 "raise validation_fraction, or pass X_val and y_val."
             )
-
-
-def _start(settings: Any, data: Dataset, labels: Labels) -> EnsembleFit:
-    seed = draw_seed(settings.random_state)
-    members = make_members(settings.estimator, settings.n_estimators, seed)
-    selection = Selection.everyone(len(members))
-    nothing = np.zeros(len(labels.classes))
-    target = ClassCoding(
-        labels._replace(counts=nothing, weights=nothing, weight=0), None
-    )
-    schema = Schema.infer(data.sample)
-    committee = Committee(schema, target, tuple(members), selection.weights)
-    sampling = "reorder" if settings.sampling == "auto" else settings.sampling
-    return EnsembleFit(committee, selection, sampling, seed, 0)
-
-
-def update(
-    settings: Any, data: Dataset, previous: EnsembleFit | None, classes: Any
-) -> EnsembleFit:
-    """Let the kept members learn more rows. The selection stays as it is."""
-    census = take_census(data)
-    labels = census.labels
-    if classes is not None and not labels.multilabel:
-        named = distinct_labels(np.asarray(classes))[1]
-        labels = labels.over(unite_labels(labels.classes, named))
-    state = previous or _start(settings, data, labels)
-    members, known = state.model.members, state.model.target.seen
-    if labels.multilabel != known.multilabel:
-        raise ValueError("y has another number of columns than in earlier training.")
-    if foreign := [member for member in members if not is_network(member)]:
-        check_foreign(foreign, census)
-        advice = " Members of other libraries must be told all classes at the start."
-        _require_known(labels, known, advice)
-    labels, seed = known.merge(labels), derive(state.seed, state.n_rows)
-
-    # A member cannot wait for its first row, so a tiny first batch goes to all.
-    divide = state.sampling == "partition" and census.n_rows + state.n_rows >= len(
-        members
-    )
-    n_parts = len(members) if divide else 1
-    allotment = Allotment(data, census, n_parts, 0.0, seed, state.n_rows)
-    shares = _shares(allotment, range(len(members)))
-    busy = [i for i, share in enumerate(shares) if share.n_rows]
-
-    def networks(members: Sequence, shares: Sequence[Share]) -> list:
-        copies = [copy.copy(member) for member in members]
-        for member, share in zip(copies, shares, strict=True):
-            rows = share if divide else data
-            member._fit = online.update(member, rows, member._fit, labels.classes)
-        return copies
-
-    others = partial(train_foreign, census=census, classes=labels.classes)
-    trained = _by_kind(
-        [members[i] for i in busy], [shares[i] for i in busy], seed, networks, others
-    )
-    changes = dict(zip(busy, trained, strict=True))
-    members = tuple(changes.get(i, member) for i, member in enumerate(members))
-    committee = replace(state.model, target=ClassCoding(labels, None), members=members)
-    return state._replace(model=committee, n_rows=state.n_rows + census.n_rows)

@@ -1,0 +1,70 @@
+import os
+import signal
+
+import dask
+import dask.array as da
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from sklearn.naive_bayes import GaussianNB
+
+from dask_wnn.ensemble import networks
+
+
+def outcome(model, X, y, chunks=150):
+    model.fit(X if chunks is None else da.from_array(X, chunks=chunks), y)
+    return [*model.predict_proba(X).flat, *model.error_correlations_.flat]
+
+
+@pytest.mark.parametrize("sampling", ["reorder", "partition"])
+def test_every_scheduler_gives_the_same_model(
+    ensemble, network, blobs, scheduler, sampling
+):
+    members = [network(max_iter=2), network(max_iter=3, n_replicas=2), GaussianNB()]
+    model = ensemble(members, sampling=sampling)
+    with dask.config.set(scheduler="synchronous"):
+        expected = outcome(model, *blobs)
+    assert_array_equal(outcome(model, *blobs), expected)
+    assert model.score(*blobs) > 0.9  # Though the partitions are sorted by label.
+
+
+@pytest.mark.parametrize("sampling", ["reorder", "partition"])
+def test_threads_and_one_chunk_give_the_model_of_numpy(ensemble, blobs, sampling):
+    expected = outcome(ensemble(sampling=sampling, n_jobs=1), *blobs, None)
+    for chunks in None, -1:
+        model = ensemble(sampling=sampling, n_jobs=2)
+        assert_array_equal(outcome(model, *blobs, chunks), expected)
+
+
+def test_a_killed_worker_does_not_change_the_model(ensemble, blobs, monkeypatch):
+    expected, run_passes = outcome(ensemble(), *blobs), networks.run_passes
+
+    def kill_after_a_pass(*arguments):
+        for runs in run_passes(*arguments):
+            if not killed:
+                holdings = client.has_what()
+                victim = max(holdings, key=lambda worker: len(holdings[worker]))
+                killed.append(client.run(os.getpid)[victim])
+                os.kill(killed[0], signal.SIGKILL)
+            yield runs
+
+    killed = []
+    monkeypatch.setattr(networks, "run_passes", kill_after_a_pass)
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit="1GB",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        assert_array_equal(outcome(ensemble(), *blobs), expected)
+        assert killed
+
+        # The workers' limit, not this machine's, is what another member must fit.
+        X = da.zeros((60_000, 1000), chunks=(2000, -1))
+        with pytest.raises(MemoryError, match="1,000 MB of a worker"):
+            ensemble(GaussianNB()).fit(X, da.arange(60_000, chunks=2000) % 2)
