@@ -4,7 +4,7 @@ import copy
 import os
 import threading
 from math import inf, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
@@ -13,8 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._data.containers import as_features
 from .._data.pairing import make_block
-from .._data.partitions import is_lazy
-from .._estimators.base import TableEstimator
+from .._data.partitions import empty_like, is_lazy
 from .._storable import Storable
 from ..persistence import save
 from .metrics import CLASS_METRICS, ERROR_METRICS, merge_tallies
@@ -22,9 +21,16 @@ from .progress import Progress, pack_progress, unpack_progress
 from .results import BatchResult, History, Metrics
 from .scoring import Scored, score, score_lazily
 from .starting import check_learner, classifies, is_fitted, resume, snapshot
-from .window import Rows, copy_rows, in_known_order, join, keep_latest, read_rows
+from .window import Rows, Slider, Window, in_known_order, join, read_rows, reads_tables
 
-AUTO_WINDOW, AUTO_ROWS = 9, 4096
+
+class _Lesson(NamedTuple):
+    """What came of a batch: its size and scores, and the next model and window."""
+
+    n_rows: int = 0
+    scored: Scored = Scored()
+    estimator: Any = None
+    window: Window = Window()
 
 
 class SlidingWindowLearner(Storable):
@@ -39,8 +45,9 @@ class SlidingWindowLearner(Storable):
         The model to start from, fitted or not. It is copied, and never changed.
     window : int or "auto", default "auto"
         Batches in the window, counting the next one to be scored: an update
-        trains on the latest ``window - 1``. The paper's setting is 2. "auto" is
-        9, with ``max_rows=4096`` unless that is given.
+        trains on the latest ``window - 1``. The paper's setting is 2. With "auto"
+        it trains on the batch and on a sample of about the last thousand rows, in
+        which recent ones are the most frequent.
     classes : array, optional
         All the classes. Other libraries' classifiers need them.
     passes : int, default 1
@@ -104,7 +111,13 @@ class SlidingWindowLearner(Storable):
         self.checkpoint_every = checkpoint_every
         check_learner(self)
         self._fit = resume(self) or Progress(
-            snapshot(estimator), is_fitted(estimator), (), None, History([], 0), 0, 0
+            snapshot(estimator),
+            is_fitted(estimator),
+            Window(),
+            None,
+            History([], 0),
+            0,
+            0,
         )
         self._open()
 
@@ -135,7 +148,7 @@ class SlidingWindowLearner(Storable):
         with self._lock:
             old = self._fit
             lazy = is_lazy(X) or is_lazy(y)
-            if lazy and not isinstance(old.estimator, TableEstimator):
+            if lazy and not reads_tables(old.estimator):
                 (X, y), lazy = dask.compute(X, y), False
             learn = self._learn_lazily if lazy else self._learn
             n_rows, scored, estimator, window = learn(old, X, y)
@@ -151,12 +164,6 @@ class SlidingWindowLearner(Storable):
                 self._fit = new
         return BatchResult(old.n_batches, n_rows, *scored[2:], metrics, cumulative)
 
-    def _limits(self) -> tuple[int, float]:
-        """Give the most batches, and rows, that are trained on with a new batch."""
-        if isinstance(self.window, str):
-            return AUTO_WINDOW - 2, self.max_rows or AUTO_ROWS
-        return self.window - 2, self.max_rows or inf
-
     def _train(self, estimator: Any, *runs: tuple) -> Any:
         estimator = snapshot(estimator)
         extra = {} if self.classes is None else {"classes": self.classes}
@@ -165,45 +172,49 @@ class SlidingWindowLearner(Storable):
                 estimator.partial_fit(X, y, **extra)
         return estimator
 
-    def _learn(self, old: Progress, X: Any, y: Any) -> tuple[int, Scored, Any, tuple]:
+    def _learn(self, old: Progress, X: Any, y: Any) -> _Lesson:
         if isinstance(X, list | tuple) and not X and not len(y):
-            return 0, Scored(), None, ()
+            return _Lesson()
         block = make_block(X, y)
         rows, scored = Rows(block.X, np.asarray(block.y)), Scored()
-        n_rows, (max_batches, max_rows) = len(rows.y), self._limits()
-        if not n_rows:
-            return 0, scored, None, ()
+        n_new, n_columns = block.X.shape
+        if not n_new:
+            return _Lesson()
         if old.is_trained:
             rows = read_rows(old.estimator, rows)
             scored = score(old.estimator, self._classifies, rows)
-        past = keep_latest(old.window, max_batches, max_rows - n_rows)
-        estimator = self._train(old.estimator, join((*past, rows)))
-        if max_batches:
-            rows = copy_rows(rows if old.is_trained else read_rows(estimator, rows))
-        window = keep_latest((*past, rows), max_batches, max_rows)
-        return n_rows, scored, estimator, window
-
-    def _learn_lazily(
-        self, old: Progress, X: Any, y: Any
-    ) -> tuple[int, Scored, Any, tuple]:
-        X, y = dask.persist(in_known_order(old.estimator, X), y, traverse=False)
-        max_batches, max_rows = self._limits()
-        model = old.estimator if old.is_trained else None
-        limit = max_rows if max_batches else 0
-        scored, survey = score_lazily(model, self._classifies, X, y, limit)
-        if not survey.n_rows:
-            return 0, scored, None, ()
-        past = keep_latest(old.window, max_batches, max_rows - survey.n_rows)
-        estimator = self._train(old.estimator, *([join(past)] if past else []), (X, y))
-        if survey.latest:
-            latest = tuple(read_rows(estimator, rows) for rows in survey.latest)
-            past = (*past, copy_rows(join(latest)))
-        return (
-            survey.n_rows,
-            scored,
-            estimator,
-            keep_latest(past, max_batches, max_rows),
+        slider, window = Slider(self.window, self.max_rows), old.window
+        reach = slider.reach(n_new, n_columns)
+        if window.rows is None:
+            estimator = self._train(old.estimator, rows)
+            if not reach:
+                return _Lesson(n_new, scored, estimator, window)
+            rows = read_rows(estimator, rows).take(np.arange(n_new))
+        else:
+            rows, n_kept = join(window.rows, rows), len(window.rows.y)
+            replayed = slider.replay(window, n_new, old.n_batches)
+            places = np.concatenate([replayed, np.arange(n_kept, n_kept + n_new)])
+            estimator = self._train(old.estimator, rows.take(places))
+        return _Lesson(
+            n_new, scored, estimator, slider.slide(window, rows, n_new, reach)
         )
+
+    def _learn_lazily(self, old: Progress, X: Any, y: Any) -> _Lesson:
+        X, y = dask.persist(in_known_order(old.estimator, X), y, traverse=False)
+        slider, window = Slider(self.window, self.max_rows), old.window
+        reach = slider.reach(inf, np.shape(empty_like(X) if is_lazy(X) else X)[-1])
+        model = old.estimator if old.is_trained else None
+        scored, survey = score_lazily(model, self._classifies, X, y, reach)
+        if not survey.n_rows:
+            return _Lesson()
+        replayed = slider.replay(window, survey.n_rows, old.n_batches)
+        past = [window.rows.take(replayed)] if window.rows and len(replayed) else []
+        estimator = self._train(old.estimator, *past, (X, y))
+        if survey.latest is not None:
+            rows = read_rows(estimator, survey.latest)
+            rows = join(window.rows, rows) if window.rows else rows
+            window = slider.slide(window, rows, survey.n_rows, reach)
+        return _Lesson(survey.n_rows, scored, estimator, window)
 
     def predict(self, X: Any) -> Any:
         """Predict with the current model, without waiting for a running update.

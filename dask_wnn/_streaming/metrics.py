@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.containers import as_floats
-from .._data.targets import unite_labels
+from .._data.labels import unite_labels
 
 # Scores are binned by their logit, so confident models keep their resolution.
 N_BINS = 512

@@ -8,7 +8,7 @@ from .._data.containers import Table
 from .._training.stored import require
 from .metrics import ClassTally, ErrorTally
 from .results import History
-from .window import Rows
+from .window import Rows, Window
 
 
 class Progress(NamedTuple):
@@ -16,7 +16,7 @@ class Progress(NamedTuple):
 
     estimator: Any
     is_trained: bool
-    window: tuple[Rows, ...]
+    window: Window
     tally: Any
     history: History
     n_batches: int
@@ -25,12 +25,11 @@ class Progress(NamedTuple):
 
 def pack_progress(progress: Progress, max_history: int) -> dict:
     """Give plain values and the estimator. The keys are the stored format."""
-    tally = progress.tally
+    tally, (X, y) = progress.tally, progress.window.rows or (None, None)
+    if isinstance(X, Table):
+        X = {"numbers": X.numbers, "keys": X.keys}
     return progress._asdict() | {
-        "window": [
-            ({"numbers": X.numbers, "keys": X.keys} if isinstance(X, Table) else X, y)
-            for X, y in progress.window
-        ],
+        "window": {"X": X, "y": y, "sizes": progress.window.sizes},
         "tally": None if tally is None else tally._asdict(),
         "history": np.array(progress.history.latest(max_history)),
     }
@@ -38,14 +37,12 @@ def pack_progress(progress: Progress, max_history: int) -> dict:
 
 def unpack_progress(state: dict) -> Progress:
     """Undo ``pack_progress``."""
-    window = tuple(
-        Rows(Table(**X) if isinstance(X, dict) else X, y) for X, y in state["window"]
-    )
-    for X, y in window:
-        if isinstance(X, Table):
-            schema = state["estimator"]._schema
-            shapes = (len(y), len(schema.numeric)), (len(y), len(schema.categorical))
-            require((X.numbers.shape, X.keys.shape) == shapes, "window")
+    X, y, sizes = (state["window"][key] for key in ("X", "y", "sizes"))
+    if isinstance(X, dict):
+        X, schema = Table(X["numbers"], X["keys"]), state["estimator"]._schema
+        shapes = (len(y), len(schema.numeric)), (len(y), len(schema.categorical))
+        require((X.numbers.shape, X.keys.shape) == shapes, "window")
+    window = Window(None if X is None else Rows(X, y), sizes)
     tally, entries = state["tally"], state["history"].tolist()
     if tally is not None:
         tally = (ClassTally if "classes" in tally else ErrorTally)(**tally)

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from .._data.containers import as_floats
+from .._data.labels import are_integers, distinct_labels, unite_labels
 from .._data.pairing import Block, Dataset, runner_for
-from .._data.targets import distinct_labels, require_columns, unite_labels
-from .._estimators.base import TableEstimator
+from .._data.targets import require_columns
 from .metrics import ClassTally, ErrorTally, exact_auc, merge_tallies
-from .window import Rows, keep_latest, read_rows
+from .window import Rows, join, read_rows, reads_tables
 
 
 class Scored(NamedTuple):
@@ -36,8 +36,8 @@ def score(estimator: Any, classifies: bool, rows: Rows) -> Scored:
 
 def _answer(estimator: Any, X: Any) -> tuple[np.ndarray, Any, Any]:
     """Give the predictions, the probabilities, and scores from 0 to 1, or None."""
-    if isinstance(estimator, TableEstimator):  # One forward pass serves for all.
-        chances = estimator.predict_proba(X)  # type: ignore[attr-defined]
+    if reads_tables(estimator):  # One forward pass serves for all.
+        chances = estimator.predict_proba(X)
         target = estimator._model.encoding.target
         if target.seen.multilabel:
             return (chances > 0.5).astype(int), chances, chances
@@ -84,7 +84,7 @@ def _score_classes(estimator: Any, rows: Rows) -> Scored:
 
 def _mark(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Give the (classes, rows) that say which class each label is."""
-    if labels.dtype.kind in "iub" and classes.dtype.kind in "iub":
+    if are_integers(labels, classes):
         return classes[:, None] == labels
     codes, distinct = distinct_labels(labels)
     return (classes.astype(object)[:, None] == distinct.astype(object))[:, codes]
@@ -95,24 +95,25 @@ class Survey(NamedTuple):
 
     n_rows: int
     tally: Any
-    latest: tuple[Rows, ...]
+    latest: Rows | None
     limit: float
 
 
 def _survey_block(block: Block, model: Any, classifies: bool, limit: float) -> Survey:
     if not len(block.X):
-        return Survey(0, None, (), limit)
+        return Survey(0, None, None, limit)
     rows, tally = Rows(block.X, np.asarray(block.y)), None
     if model is not None:
         rows = read_rows(model, rows)
         tally = score(model, classifies, rows).tally
-    return Survey(len(block.X), tally, keep_latest((rows,), 1, limit), limit)
+    places = np.arange(len(rows.y) - min(limit, len(rows.y)), len(rows.y))
+    return Survey(len(rows.y), tally, rows.take(places) if limit else None, limit)
 
 
 def _merge_surveys(*surveys: Survey) -> Survey:
-    sizes, tallies, parts, (limit, *_) = zip(*surveys, strict=True)
-    latest = sum(parts, ())
-    latest = keep_latest(latest, len(latest), limit)
+    sizes, tallies, ends, (limit, *_) = zip(*surveys, strict=True)
+    parts = [rows for rows in ends if rows is not None]
+    latest = join(*parts).tail(limit) if parts else None
     return Survey(sum(sizes), reduce(merge_tallies, tallies), latest, limit)
 
 

@@ -11,7 +11,6 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.base import TableEstimator
 from .._estimators.parameters import (
     AUTO,
     COUNT,
@@ -22,6 +21,7 @@ from .._estimators.parameters import (
 )
 from ..persistence import load
 from .progress import Progress
+from .window import reads_tables
 
 _RULES = {
     "window": AUTO | number(lambda value: value >= 2, "of at least 2", whole=True),
@@ -35,8 +35,7 @@ _RULES = {
 
 def snapshot(estimator: Any) -> Any:
     """Copy an estimator. Ours never change what they have learned, so share it."""
-    is_ours = isinstance(estimator, TableEstimator)
-    return copy.copy(estimator) if is_ours else copy.deepcopy(estimator)
+    return copy.copy(estimator) if reads_tables(estimator) else copy.deepcopy(estimator)
 
 
 def is_fitted(estimator: Any) -> bool:
@@ -73,7 +72,7 @@ def check_learner(learner: Any) -> None:
         )
     if learner.classes is not None and not classifies(estimator):
         raise ValueError(f"classes is for classifiers, and {name} is not one.")
-    if isinstance(estimator, TableEstimator):
+    if reads_tables(estimator):
         check_parameters(estimator, estimator._rules)
     elif learner.checkpoint is not None:
         raise TypeError(

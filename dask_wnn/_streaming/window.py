@@ -1,5 +1,7 @@
 """The rows that a learner keeps, to train on them again."""
 
+from functools import lru_cache
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,44 @@ from .._data.containers import Table, join_rows, take_rows
 from .._estimators.base import TableEstimator
 from .._estimators.responses import check_columns
 
+# The automatic window. It reaches back so many rows, or batches if that is further.
+_REACH_ROWS, _REACH_BATCHES = 1000, 4
+_MAX_CELLS = 2**20  # The window is copied for each batch, so wide rows are fewer.
+_REPLAYS, _MIN_REPLAYED, _MAX_REPLAYED = 3, 24, 1024  # For each new row; in all.
+_NEAR = 12  # The age, in rows, below which all are about as likely to be replayed.
+_GOLDEN = 0.6180339887498949
+
 
 class Rows(NamedTuple):
     """Features and their targets, in memory."""
 
     X: Any
     y: np.ndarray
+
+    def take(self, places: np.ndarray) -> "Rows":
+        """Copy the rows at some positions."""
+        X = self.X
+        if isinstance(X, Table):
+            X = Table(X.numbers.take(places, 0), X.keys.take(places, 0))
+        else:
+            X = X.take(places, 0)
+        return Rows(X, self.y.take(places, 0))
+
+    def tail(self, count: float) -> "Rows":
+        """View the last rows. A short end of many is copied, to free the rest."""
+        start = len(self.y) - count
+        if start <= 0:
+            return self
+        if start > count:
+            return self.take(np.arange(start, len(self.y)))
+        return Rows(take_rows(self.X, slice(start, None)), self.y[start:])  # type: ignore[misc]
+
+
+def reads_tables(estimator: Any) -> bool:
+    """Tell our networks, and ensembles of them, from other libraries' models."""
+    return isinstance(estimator, TableEstimator) and getattr(
+        estimator, "_reads_tables", True
+    )
 
 
 def in_known_order(estimator: Any, X: Any) -> Any:
@@ -33,45 +67,69 @@ def read_rows(estimator: Any, rows: Rows) -> Rows:
     Ours take plain arrays, so a frame is parsed once however often it is replayed.
     """
     X = in_known_order(estimator, rows.X)
-    if isinstance(estimator, TableEstimator):
+    if reads_tables(estimator):
         schema = estimator._schema
         check_columns(estimator, schema, X)
         X = schema.read(X)
     return Rows(X, rows.y)
 
 
-def copy_rows(rows: Rows) -> Rows:
-    """Detach rows from the producer's buffers."""
-    X = rows.X
-    X = Table(X.numbers.copy(), X.keys.copy()) if isinstance(X, Table) else X.copy()
-    return Rows(X, rows.y.copy())
-
-
-def keep_latest(
-    batches: tuple[Rows, ...], n_batches: float, n_rows: float
-) -> tuple[Rows, ...]:
-    """Keep the end of a run of batches, within both limits."""
-    kept: list[Rows] = []
-    for rows in reversed(batches):
-        if len(kept) >= n_batches or n_rows <= 0:
-            break
-        if len(rows.y) > n_rows:
-            tail = slice(-int(n_rows), None)
-            rows = copy_rows(Rows(take_rows(rows.X, tail), rows.y[tail]))
-        kept.append(rows)
-        n_rows -= len(rows.y)
-    return tuple(reversed(kept))
-
-
-def join(batches: tuple[Rows, ...]) -> Rows:
-    """Put batches one under another, oldest first."""
-    if len(batches) == 1:
-        return batches[0]
-    features, targets = zip(*batches, strict=True)
-    newest = batches[-1]
-    if isinstance(newest.X, pd.DataFrame):
-        features = tuple(pd.DataFrame(X, columns=newest.X.columns) for X in features)
-    shape = (-1, *newest.y.shape[1:])  # A column and a vector are the same target.
-    if any(y.ndim != len(shape) for y in targets):
-        targets = tuple(y.reshape(shape) for y in targets)
+def join(*parts: Rows) -> Rows:
+    """Put rows one under another. They take the form of the last."""
+    features, targets = zip(*parts, strict=True)
+    X, y = parts[-1]
+    if isinstance(X, pd.DataFrame):
+        features = tuple(pd.DataFrame(part, columns=X.columns) for part in features)
+    if targets[0].ndim != y.ndim:  # A column and a vector are the same target.
+        targets = tuple(part.reshape(-1, *y.shape[1:]) for part in targets)
     return Rows(join_rows(*features), np.concatenate(targets))
+
+
+class Window(NamedTuple):
+    """The latest rows, oldest first, and the sizes of the batches they came in."""
+
+    rows: Rows | None = None
+    sizes: tuple[int, ...] = ()
+
+
+class Slider(NamedTuple):
+    """How a window moves on, and what of it is trained on. ``length`` is in batches."""
+
+    length: int | str
+    max_rows: int | None
+
+    def reach(self, n_new: float, n_columns: int) -> float:
+        """Give the most rows that a window keeps after a batch of ``n_new``."""
+        if self.length != "auto":
+            return 0 if self.length == 2 else self.max_rows or inf
+        wanted = max(_REACH_ROWS, _REACH_BATCHES * min(n_new, _MAX_REPLAYED))
+        return self.max_rows or min(wanted, _MAX_CELLS // n_columns)
+
+    def replay(self, window: Window, n_new: int, number: int) -> np.ndarray:
+        """Choose the window's rows that are trained on with batch ``number``."""
+        n_kept = 0 if window.rows is None else len(window.rows.y)
+        count = int(min(n_kept, max(0, (self.max_rows or inf) - n_new)))
+        if self.length != "auto" or not count:
+            return np.arange(n_kept - count, n_kept)
+        n_drawn = min(max(_REPLAYS * n_new, _MIN_REPLAYED), _MAX_REPLAYED)
+        n_drawn -= (n_drawn + n_new) % 16  # Kernels take 16 rows at a time.
+        ages = _ages(count, min(n_drawn, _REPLAYS * count), number % 64)
+        return n_kept - 1 - ages
+
+    def slide(self, window: Window, rows: Rows, n_new: int, reach: float) -> Window:
+        """Give the next window, from ``rows`` that end with a batch of ``n_new``."""
+        if isinstance(self.length, str):
+            return Window(rows.tail(reach))
+        sizes = (*window.sizes, n_new)[2 - self.length :]
+        return Window(rows.tail(min(reach, sum(sizes))), sizes)
+
+
+@lru_cache(maxsize=128)
+def _ages(n_rows: int, count: int, turn: int) -> np.ndarray:
+    """Spread ages evenly on a log scale, so that a row's chance falls as 1 / age.
+
+    Recent rows follow a drift, and the older ones keep the network from forgetting.
+    """
+    points = (np.arange(count)[::-1] + turn * _GOLDEN % 1) / count
+    ages = _NEAR * (1 + n_rows / _NEAR) ** points - _NEAR
+    return ages.astype(np.intp).clip(max=n_rows - 1)

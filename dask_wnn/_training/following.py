@@ -1,14 +1,14 @@
 """Let a model's encoding follow new data, and keep what its network has learned."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.containers import Table
 from .._data.encoding import MAX_LEVELS, Encoding, Levels
 from .._data.scaling import Scaling
-from .._data.summaries import Categories, Summary
+from .._data.summaries import Categories, Moments, Summary
 from .._data.targets import ClassCoding, Coding, QuantityCoding
 from .._network.network import Network
 from .growth import regrow
@@ -16,6 +16,8 @@ from .model import Model
 
 MEMORY = 4096  # Rows over which the scaling forgets.
 _FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regime.
+_CLIPPED = 5.0  # An input this large has been bent far by the soft clipping.
+_MANY = 1024  # Rows that are believed however far off they lie.
 _YOUNG = 20  # Steps before a network has anything worth keeping.
 _MAX_WEIGHT = 3.0  # A larger one would throw most rows outside a unit's wavelet.
 
@@ -24,67 +26,97 @@ def has_news(encoding: Encoding, table: Table) -> bool:
     """Tell whether rows hold something that the encoding would lose."""
     scaling, numbers = encoding.scaling, table.numbers
     missing = np.isnan(numbers)
-    if missing.any() and np.delete(missing.any(axis=0), scaling.flagged).any():
+    if np.count_nonzero(missing) > np.count_nonzero(missing[:, scaling.flagged]):
         return True
-    idle = scaling.idle
-    if (
-        len(idle)
-        and ((numbers[:, idle] != scaling.centre[idle]) & ~missing[:, idle]).any()
-    ):
-        return True
-    return any(
-        _has_room(levels) and not levels.find(keys).all()
-        for levels, keys in zip(encoding.levels, table.keys.T, strict=True)
+    if len(idle := scaling.idle):
+        if ((numbers[:, idle] != scaling.centre[idle]) & ~missing[:, idle]).any():
+            return True
+    for i, levels in enumerate(encoding.levels):
+        if _has_room(levels) and not levels.find(table.keys[:, i]).all():
+            return True
+    return False
+
+
+def has_strayed(encoding: Encoding, rows: np.ndarray) -> bool:
+    """Tell whether encoded rows have left the range that the encoding suits."""
+    target = encoding.target
+    if isinstance(target, QuantityCoding):
+        sizes = np.abs(rows[:, encoding.n_features : encoding.width(False)])
+        if np.count_nonzero(sizes > np.where(target.scale, _FAR, 0)):
+            return True
+    # A few outliers are no reason; they are clipped.
+    far, many = np.abs(rows[:, : encoding.n_numbers]) > _CLIPPED, len(rows) / 5
+    return bool(
+        np.count_nonzero(far) > many
+        and encoding.scaling.active
+        and far.sum(axis=0).max() > many
     )
 
 
 def follow(model: Model, summary: Summary, n_rows: int, settings: Any) -> Model:
     """Take in a summary that stands for the latest ``n_rows``."""
-    old = model.encoding
+    old, remembered = model.encoding, min(model.encoding.n_rows, MEMORY)
+    say = _Say(n_rows / (n_rows + remembered), summary.n_rows, remembered)
     batch = Scaling.fit(summary.numbers, old.scaling.active)
-    share = n_rows / (n_rows + min(old.n_rows, MEMORY))
+    target, restarted = _follow_target(old.target, summary.target, say, settings)
     new = Encoding(
         old.schema,
-        _follow_scaling(old.scaling, batch, share, summary.n_rows),
+        _follow_scaling(old.scaling, batch, say),
         tuple(map(_follow_levels, old.levels, summary.categories)),
-        _follow_target(old.target, summary.target, settings),
+        target,
         old.n_rows + summary.n_rows,
     )
     network = regrow(model.network, old, new)
     if network.steps >= _YOUNG and old.scaling.active:
         _absorb_scaling(network, old.scaling, new.scaling, batch.centre)
-    if isinstance(old.target, QuantityCoding) and isinstance(
-        new.target, QuantityCoding
-    ):
-        _absorb_target(network, old.target, new.target)
+    if isinstance(old.target, QuantityCoding) and isinstance(target, QuantityCoding):
+        _absorb_target(network, old.target, target, restarted)
     return Model(new, network)
 
 
-def _follow_scaling(old: Scaling, batch: Scaling, share: float, n_rows: int) -> Scaling:
-    flagged = np.append(old.flagged, [j for j in batch.flagged if j not in old.flagged])
-    flagged = flagged.astype(int)
-    if not old.active:
-        return replace(old, flagged=flagged)
-    gap = np.nan_to_num(batch.centre - old.centre)
-    limit = np.where(old.scale > 0, _FAR * old.scale, np.inf)
+class _Say(NamedTuple):
+    """A batch's share in the new scaling, its rows, and those behind the old one."""
+
+    share: float
+    n_rows: int
+    remembered: int
+
+
+def _blend(old: Any, batch: Any, say: _Say) -> tuple[np.ndarray, ...]:
+    """Move each ``centre`` and ``scale`` towards the batch's.
+
+    Also marks the columns that have entered another regime, and so start again.
+    """
+    share, gap = say.share, batch.centre - old.centre
+    gap[np.isnan(gap)] = 0
+    outweighs = say.n_rows >= max(say.remembered, _MANY)
+    limit = np.where((old.scale > 0) & (not outweighs), _FAR * old.scale, np.inf)
     step, spread = gap.clip(-limit, limit), np.minimum(batch.scale, limit)
     centre = old.centre + share * step
     scale = np.hypot(old.scale, step * share**0.5) * (1 - share) ** 0.5
     scale = np.hypot(scale, spread * share**0.5)
     # A column that is at rest says little about how far it will move again.
-    scale = np.where(
-        batch.scale > 0, scale, np.maximum(scale, old.scale * (1 - share / 16))
-    )
+    at_rest = np.maximum(scale, old.scale * (1 - share / 16))
+    scale = np.where(batch.scale > 0, scale, at_rest)
 
     # Where many rows agree on another regime, the old one is no guide.
     jumped = np.abs(gap) > _FAR * np.maximum(old.scale, batch.scale)
     narrowed = batch.scale * _FAR**2 < old.scale
-    moved = (n_rows >= 16) & (batch.scale > 0) & (jumped | narrowed | (old.scale == 0))
-    adopt = moved | np.isnan(old.centre)
-    centre, scale = (
-        np.where(adopt, batch.centre, centre),
-        np.where(adopt, batch.scale, scale),
+    moved = (say.n_rows >= 16) & (batch.scale > 0) & (jumped | narrowed)
+    anew = moved | np.isnan(old.centre)
+    return (
+        np.where(anew, batch.centre, centre),
+        np.where(anew, batch.scale, scale),
+        anew,
     )
+
+
+def _follow_scaling(old: Scaling, batch: Scaling, say: _Say) -> Scaling:
+    fresh = [j for j in batch.flagged.tolist() if j not in old.flagged]
+    flagged = np.append(old.flagged, fresh).astype(int)
+    if not old.active:
+        return replace(old, flagged=flagged)
+    centre, scale, _ = _blend(old, batch, say)
     return Scaling(centre, scale, flagged, True)
 
 
@@ -106,8 +138,11 @@ def _follow_levels(levels: Levels, categories: Categories) -> Levels:
     return Levels(keys[: MAX_LEVELS - 1], levels.dropped)
 
 
-def _follow_target(old: Coding, batch: Any, settings: Any) -> Coding:
-    new: Coding = (
+def _follow_target(
+    old: Coding, batch: Any, say: _Say, settings: Any
+) -> tuple[Coding, Any]:
+    """Give the new coding, and mark the quantities whose scaling starts again."""
+    new: Any = (
         ClassCoding(batch, None)
         if isinstance(old, ClassCoding)
         else QuantityCoding(batch)
@@ -117,8 +152,11 @@ def _follow_target(old: Coding, batch: Any, settings: Any) -> Coding:
             f"y has {new.n_columns} column(s), but the model has {old.n_columns}."
         )
     if isinstance(old, ClassCoding):
-        return ClassCoding.fit(old.seen.merge(batch), settings.class_weight)
-    return QuantityCoding(old.seen.merge(batch))
+        return ClassCoding.fit(old.seen.merge(batch), settings.class_weight), None
+    centre, scale, restarted = _blend(old, new, say)
+    weight = old.seen.moments.weight + batch.moments.weight
+    moments = Moments(weight, centre, scale * scale * weight)
+    return QuantityCoding(old.seen._replace(moments=moments)), restarted
 
 
 def _absorb_scaling(
@@ -153,12 +191,18 @@ def _absorb_scaling(
         weights *= ratio
 
 
-def _absorb_target(network: Network, old: QuantityCoding, new: QuantityCoding) -> None:
-    """Change the output layer so that predictions stay as they were."""
-    unit = np.where(new.scale > 0, new.scale, 1.0)
-    ratio = np.where(new.scale > 0, old.scale / unit, 1.0)
+def _absorb_target(
+    network: Network, old: QuantityCoding, new: QuantityCoding, restarted: np.ndarray
+) -> None:
+    """Change the output layer so that predictions stay as they were.
+
+    Outputs that have ``restarted`` move to the new regime instead.
+    """
+    kept = (new.scale > 0) & ~restarted
+    unit = np.where(kept, new.scale, 1.0)
+    ratio = np.where(kept, old.scale / unit, 1.0)
     head = len(network.architecture.hidden)
     for name in [f"weights_{head}", *["skip"] * network.architecture.skip]:
         network.array(name)[:] *= ratio[:, None]
     translations = network.array(f"translations_{head}")
-    translations[:] = translations * ratio - (old.centre - new.centre) / unit
+    translations[:] = translations * ratio - kept * (old.centre - new.centre) / unit

@@ -6,10 +6,11 @@ import numpy as np
 
 from .._data.encoding import Encoding
 from .._data.targets import ClassCoding
-from .._network.layout import lay_out
+from .._network.layout import Architecture, lay_out
 from .._network.network import Network
 
 _NEW_CLASS_HANDICAP = 3.0  # In logits, below the mean of the known classes.
+_GROWING_WIDTH = 8  # The least width of an embedding that gains levels.
 
 
 def regrow(network: Network, old: Encoding, new: Encoding) -> Network:
@@ -17,7 +18,10 @@ def regrow(network: Network, old: Encoding, new: Encoding) -> Network:
     before = network.architecture
     if new.fits(before) and not _has_new_classes(old, new):
         return replace(network, state=network.state.copy())
-    widths = (width for _, width in before.embeddings)
+    widths = [
+        max(width, _GROWING_WIDTH) if len(levels) > max(count, width) else width
+        for (count, width), levels in zip(before.embeddings, new.levels, strict=True)
+    ]
     after = replace(
         before,
         n_numbers=new.n_numbers,
@@ -29,17 +33,37 @@ def regrow(network: Network, old: Encoding, new: Encoding) -> Network:
     state = np.zeros((3, layout.size), np.float32)
     for name in layout.places:
         source = network.layout.view(network.state, name)
-        if name in ("weights_0", "skip"):  # New inputs go before the embedded ones.
-            gap = [before.n_numbers] * (after.n_numbers - before.n_numbers)
-            source = np.insert(source, gap, 0, axis=2) if gap else source
+        if name in ("weights_0", "skip"):
+            source = _add_inputs(source, before, after, name == "weights_0")
         is_output = name in (f"weights_{head}", f"translations_{head}", "skip")
         if is_output and _has_new_classes(old, new):
             source = _add_classes(source, old.target, new.target)  # type: ignore[arg-type]
         target = layout.view(state, name)
         target[tuple(map(slice, source.shape))] = source
         if name.startswith("embedding"):  # A new level starts as the unknown one.
-            target[0, source.shape[1] :] = source[0, 0]
+            target[0, source.shape[1] :] = target[0, 0]
     return Network(after, state, network.steps)
+
+
+def _add_inputs(
+    source: np.ndarray, before: Architecture, after: Architecture, draw: bool
+) -> np.ndarray:
+    """Restate (3, units, inputs) weights and moments for more inputs.
+
+    A new number gets no weight. A new part of an embedding is zero itself, so it
+    needs drawn weights for any gradient to reach it.
+    """
+    grown = np.zeros((*source.shape[:2], after.n_inputs), np.float32)
+    old, new = before.n_numbers, after.n_numbers
+    grown[..., :old] = source[..., :old]
+    if draw:
+        embedded = grown[0, :, new:]
+        draws = np.random.default_rng(after.n_inputs).standard_normal(embedded.shape)
+        embedded[:] = draws * (0.5 / after.n_inputs**0.5)
+    for (_, was), (_, width) in zip(before.embeddings, after.embeddings, strict=True):
+        grown[..., new : new + was] = source[..., old : old + was]
+        old, new = old + was, new + width
+    return grown
 
 
 def _has_new_classes(old: Encoding, new: Encoding) -> bool:

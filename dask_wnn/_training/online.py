@@ -5,20 +5,26 @@ from typing import Any
 import numpy as np
 
 from .._data.encoding import Encoding
+from .._data.labels import distinct_labels, unite_labels
 from .._data.pairing import Block, Dataset
 from .._data.summaries import Summary
-from .._data.targets import Labels, UnknownLabelError, distinct_labels, unite_labels
+from .._data.targets import Labels, UnknownLabelError
+from .._network.network import Loss, Network, count_steps, train
 from .fitting import make_shards, start_encoding, start_model, summarise_data
-from .following import follow, has_news
-from .mixing import Shard
+from .following import follow, has_news, has_strayed
 from .model import Fit, Model
+from .pacing import choose_online_recipe, fitted_loss, starting_settings
 from .passes import require_finite
-from .recipe import choose_recipe
-from .rounds import Course, Replica, Visit, local_step, run_pass
+from .recipe import Recipe
+from .rounds import Course, Replica, run_pass
 from .seeds import derive, draw_seed
 
 MAX_CURVE = 1000  # The latest losses that are kept.
-MAX_UNSUMMARISED = 512  # Rows; summarising costs more than learning a small batch.
+# Summarising costs more than learning a small batch, so the encoding looks at
+# only one in so many, unless a batch holds something new.
+_MAX_UNSUMMARISED_CALLS, _MAX_UNSUMMARISED_ROWS = 48, 2**15
+_MAX_DIRECT_ROWS = 2**16  # More are dealt into shards, as in a fit.
+_MAX_TARGET = 30.0  # Scales. A spike beyond it would stall the solver for long.
 
 
 def update(
@@ -26,73 +32,107 @@ def update(
 ) -> Fit:
     """Let the encoding follow the data when that is due, then train for one pass."""
     block = data.block
-    if block is not None and previous is not None:
-        encoding = previous.model.encoding
-        waiting = previous.unsummarised + len(block.X)
-        is_due = waiting > min(MAX_UNSUMMARISED, encoding.n_rows // 4)
-        if len(block.X) and not is_due and _knows(encoding, classes):
-            rows = _encode_if_familiar(block, encoding)
-            if rows is not None and len(rows):
-                return _learn(settings, previous, previous.model, data, rows, waiting)
+    if block is not None and previous is not None and len(block.X):
+        model, n_rows = previous.model, len(block.X)
+        n_calls = min(_MAX_UNSUMMARISED_CALLS, previous.n_iter)
+        waiting = previous.unsummarised + n_rows
+        if waiting <= min(n_calls * n_rows, _MAX_UNSUMMARISED_ROWS):
+            rows = _encode_if_familiar(block, model.encoding, classes)
+            if rows is not None:
+                recipe = choose_online_recipe(settings, previous, model, (len(rows),))
+                if recipe.n_replicas == 1:
+                    trained = _train_directly(previous, model, rows, recipe)
+                    return _record(previous, model, *trained, recipe, waiting)
 
-    summary = summarise_data(settings, data, previous)
-    if classes is not None and not summary.target.multilabel:
-        named = distinct_labels(np.asarray(classes))[1]
-        target = summary.target.over(unite_labels(summary.target.classes, named))
-        summary = summary._replace(target=target)
+    summary = _summarise(settings, data, previous, classes)
     if previous is None:
         seed = draw_seed(settings.random_state)
-        model = start_model(
-            settings, start_encoding(settings, data, summary), seed, True
-        )
-        previous = Fit(model, seed, {})
+        encoding = start_encoding(settings, data, summary)
+        chosen = starting_settings(settings, summary.n_rows)
+        previous = Fit(start_model(chosen, encoding, seed, online=False), seed, {})
+        model = previous.model
     else:
         n_rows = previous.unsummarised + summary.n_rows
+        n_rows = min(n_rows, _MAX_UNSUMMARISED_CALLS * summary.n_rows)
         model = follow(previous.model, summary, n_rows, settings)
-    return _learn(settings, previous, model, data, summary, 0)
+    recipe = choose_online_recipe(settings, previous, model, summary.sizes)
+    if (
+        block is not None
+        and len(block.X) <= _MAX_DIRECT_ROWS
+        and recipe.n_replicas == 1
+    ):
+        trained = _train_directly(previous, model, _encode(block, model), recipe)
+    else:
+        seed = derive(previous.seed, previous.n_iter)
+        shards, _ = make_shards(data, None, summary, model.encoding, recipe, seed)
+        course, replica = Course(recipe, shards, seed), Replica(model.network)
+        ((replica, loss, _),) = run_pass(data.runner, [course], [replica], 0, [])
+        trained = replica.network, loss
+    return _record(previous, model, *trained, recipe, 0)
 
 
-def _knows(encoding: Encoding, classes: Any) -> bool:
+def _summarise(
+    settings: Any, data: Dataset, previous: Fit | None, classes: Any
+) -> Summary:
+    summary = summarise_data(settings, data, previous)
+    if classes is None or summary.target.multilabel:
+        return summary
+    named = distinct_labels(np.asarray(classes))[1]
+    target = summary.target.over(unite_labels(summary.target.classes, named))
+    return summary._replace(target=target)
+
+
+def _encode(block: Block, model: Model) -> np.ndarray:
+    encoding = model.encoding
+    rows = encoding.rows(block)
+    if not isinstance(encoding.target.seen, Labels):
+        targets = rows[:, encoding.n_features : encoding.width(False)]
+        if len(rows) < _MAX_TARGET**2:  # With more, a row can be that far out by right.
+            targets.clip(-_MAX_TARGET, _MAX_TARGET, out=targets)
+    return rows
+
+
+def _encode_if_familiar(
+    block: Block, encoding: Encoding, classes: Any
+) -> np.ndarray | None:
+    """Encode the rows, unless the encoding has to follow them first."""
     seen = encoding.target.seen
-    if classes is None or not isinstance(seen, Labels) or seen.multilabel:
-        return True
-    return set(np.asarray(classes).tolist()) <= set(seen.classes.tolist())
-
-
-def _encode_if_familiar(block: Block, encoding: Encoding) -> np.ndarray | None:
+    if classes is not None and isinstance(seen, Labels) and not seen.multilabel:
+        if not set(np.ravel(classes).tolist()) <= set(seen.classes.tolist()):
+            return None
     table = encoding.schema.read(block.X)
     if has_news(encoding, table):
         return None
     try:
-        return encoding.rows(Block(table, block.y, block.weights))
+        rows = encoding.rows(Block(table, block.y, block.weights))
     except UnknownLabelError:
         return None
+    return None if not len(rows) or has_strayed(encoding, rows) else rows
 
 
-def _learn(
-    settings: Any,
+def _train_directly(
+    previous: Fit, model: Model, rows: np.ndarray, recipe: Recipe
+) -> tuple[Network, Loss]:
+    rates = recipe.rates(0.0, 1.0, count_steps(len(rows), recipe.descent.batch_size))
+    seed = derive(previous.seed, previous.n_iter)
+    return train(model.network, rows, recipe.descent, rates, seed)
+
+
+def _record(
     previous: Fit,
     model: Model,
-    data: Dataset,
-    known: np.ndarray | Summary,
+    network: Network,
+    loss: Loss,
+    recipe: Recipe,
     unsummarised: int,
 ) -> Fit:
-    """Train on the data, of which either the encoded rows or a summary is known."""
-    sizes = known.sizes if isinstance(known, Summary) else (len(known),)
-    recipe = choose_recipe(settings, model, sizes, False, online=True)
-    seed, replica = derive(previous.seed, previous.n_iter), Replica(model.network)
-    if not isinstance(known, Summary):
-        visit = Visit(0, (0, 1, 1), (0.0, 1.0), seed)
-        replica = local_step(replica, Shard(known, known[:0]), visit, recipe)
-        loss = replica.loss
-    else:
-        shards, _ = make_shards(data, None, known, model.encoding, recipe, seed)
-        course = Course(recipe, shards, seed)
-        ((replica, loss, _),) = run_pass(data.runner, [course], [replica], 0, [])
-    require_finite(replica.network, loss, recipe)
+    require_finite(network, loss, recipe)
+    resolved = recipe.resolved()
+    resolved["fitted_loss"] = fitted_loss(previous)
+    losses = previous.losses
+    if loss.weight:  # Class weights of zero can leave none.
+        losses = losses[1 - MAX_CURVE :] + (loss.mean,)
     return Fit(
-        *(Model(model.encoding, replica.network), previous.seed, recipe.resolved()),
-        previous.n_iter + 1,
-        (*previous.losses[1 - MAX_CURVE :], loss.mean),
-        *(previous.validation_losses, unsummarised),
+        *(Model(model.encoding, network), previous.seed, resolved),
+        *(previous.n_iter + 1, losses, previous.validation_losses, unsummarised),
     )
