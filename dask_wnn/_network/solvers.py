@@ -5,7 +5,7 @@ from .elementary import inverse_root
 from .vectors import LANES, Pointer, at_least, load, magnitude, splat, store
 
 SOLVERS = ("adam", "adamax", "sgd")
-BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
+BETA_2, EPSILON = 0.99, 1e-8
 
 
 @step
@@ -23,7 +23,8 @@ def update(
     """Take step ``number`` (from 1) of ``SOLVERS[code]`` on ``size`` parameters.
 
     Their first and second moments, m and v, lie ``down`` and twice ``down``
-    floats further on. Hats mark division by 1 - beta^number. Each parameter
+    floats further on. beta_1 is ``momentum``, and hats mark division by
+    1 - beta^number. Each parameter
     is divided by ``1 + rate * decay`` and then moves by
 
     adam      -rate m̂ / sqrt(v̂ + epsilon²), with v averaging g²
@@ -32,7 +33,7 @@ def update(
     """
     first, second = parameters + down, parameters + 2 * down
     keep = splat(1.0 / (1.0 + rate * decay))
-    pace = rate / (1.0 - BETA_1 ** float(number))
+    pace = rate / (1.0 - momentum ** float(number))
     floor = EPSILON
     if code == 0:
         seen = 1.0 - BETA_2 ** float(number)
@@ -43,7 +44,7 @@ def update(
             m = m * momentum - g * rate
             move = m
         else:
-            m = m * BETA_1 + g * (1.0 - BETA_1)
+            m = m * momentum + g * (1.0 - momentum)
             v = load(second + i) * BETA_2
             if code == 0:
                 v += g * g * (1.0 - BETA_2)
