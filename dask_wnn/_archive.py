@@ -60,20 +60,24 @@ def write(path: Any, state: Any, reduce: Callable[[Any], Any] = _refuse) -> None
         return {"object": pack(reduce(value))}
 
     index = json.dumps({"format": FORMAT, "version": VERSION, "state": pack(state)})
-    _require_size(len(index), len(index) + sum(a.nbytes + 256 for a in arrays), path)
+    _require_size(
+        len(index), len(index) + sum(a.nbytes + 512 for a in arrays) + 512, path
+    )
     path = Path(path).resolve()
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a regular file; give the name of a file.")
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with open(partial, "xb") as file:
+            if path.exists():  # A private file stays private, also while it is written.
+                partial.chmod(path.stat().st_mode)
             with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(_INDEX, index)
+                archive.writestr(zipfile.ZipInfo(_INDEX), index)
                 for number, array in enumerate(arrays):
                     with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                         npy.write_array(member, array, (1, 0), allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
-        if path.is_file():
-            partial.chmod(path.stat().st_mode)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -90,6 +94,13 @@ def _require_size(index_bytes: int, total_bytes: int, path: Any) -> None:
 def read(path: Any, restore: Callable[[Any], Any] = _refuse) -> Any:
     """Read what ``write`` wrote; ``restore`` undoes its ``reduce``."""
     unread: set[str] = set()
+    makers: dict[str, Callable] = {
+        "objects": lambda items: np.array(items, dtype=object),
+        "float": float,
+        "tuple": tuple,
+        "dict": dict,
+        "object": restore,
+    }
 
     def unpack(value: Any) -> Any:
         if isinstance(value, list):
@@ -100,20 +111,15 @@ def read(path: Any, restore: Callable[[Any], Any] = _refuse) -> Any:
         if tag == "array":
             unread.remove(f"{content}.npy")  # So none is loaded many times over.
             return _read_array(archive, f"{content}.npy")
-        return {
-            "objects": lambda items: np.array(items, dtype=object),
-            "float": float,
-            "tuple": tuple,
-            "dict": dict,
-            "object": restore,
-        }[tag](unpack(content))
+        return makers[tag](unpack(content))
 
     with open(path, "rb") as file:
+        _require_size(0, os.fstat(file.fileno()).st_size, path)
         try:
             archive = zipfile.ZipFile(file)
             sizes = {member.filename: member.file_size for member in archive.infolist()}
             index_bytes = sizes[_INDEX]
-        except (zipfile.BadZipFile, KeyError, NotImplementedError, ValueError):
+        except (zipfile.BadZipFile, KeyError, RuntimeError, OSError, ValueError):
             raise ValueError(
                 f"{path} is not a dask_wnn file, or is truncated."
             ) from None
@@ -126,7 +132,8 @@ def read(path: Any, restore: Callable[[Any], Any] = _refuse) -> Any:
             require_known_version(index["version"])
             return unpack(index["state"])
         except Exception as error:
-            raise ValueError(f"Cannot read {path}: {error!r}") from error
+            cause = error if type(error) is ValueError else f"it is damaged ({error!r})"
+            raise ValueError(f"Cannot read {path}: {cause}") from error
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
@@ -136,4 +143,7 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
         if math.prod(shape) * max(dtype.itemsize, 1) > archive.getinfo(name).file_size:
             raise ValueError(f"{name} declares more data than it holds")
         member.seek(0)
-        return npy.read_array(member, allow_pickle=False)
+        array = npy.read_array(member, allow_pickle=False)
+        if member.read(1):  # Only reading to the end verifies the checksum.
+            raise ValueError(f"{name} holds more data than it declares")
+        return array

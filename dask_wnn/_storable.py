@@ -1,5 +1,6 @@
 """One versioned state for pickling and for files, tied to no class's innards."""
 
+import inspect
 from typing import Any
 
 from ._archive import VERSION, require_known_version
@@ -9,6 +10,8 @@ CLASSES: dict[str, type["Storable"]] = {}
 
 def blank(name: str) -> "Storable":
     """Make an empty object. Stored pickles call this, so it must never move."""
+    if name not in CLASSES:
+        raise ValueError(f"This release of dask_wnn has no {name!r}; upgrade it.")
     return object.__new__(CLASSES[name])
 
 
@@ -37,6 +40,12 @@ class Storable:
 
     def __setstate__(self, state: dict) -> None:
         require_known_version(state["version"])
+        # A parameter that was added after the state was stored takes its default.
+        for name, parameter in inspect.signature(type(self)).parameters.items():
+            if parameter.default is not parameter.empty and not hasattr(
+                type(self), name
+            ):
+                vars(self)[name] = parameter.default
         vars(self).update(state["parameters"])
         if state["fit"] is not None:
             self._fit = self._unpack_fit(state["fit"])

@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from ._data.containers import join_rows
-from ._data.partitions import Partitions, RowView, is_lazy, order_mark
+from ._data.marks import order_mark
+from ._data.partitions import (
+    Partitions,
+    RowView,
+    is_lazy,
+    simplify_together,
+)
 from ._data.runners import DaskRunner
 
 
@@ -47,6 +53,7 @@ def make_indexable(X: Any, y: Any) -> tuple[Any, Any]:
     wrap = is_lazy(X) and not isinstance(X, RowView)
     if isinstance(y, RowView):
         y = y.compute()
+    X, y = simplify_together(X, y)
     with DaskRunner() as runner:
         blocks = Partitions.of(X, runner).handles if wrap else []
         targets = Partitions.of(y, runner).handles if is_lazy(y) else []

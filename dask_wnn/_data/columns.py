@@ -1,10 +1,12 @@
 """What kind each column is, and how its values are read."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ _INFERRED_KINDS = {
     **dict.fromkeys(("datetime", "datetime64", "date"), "date"),
     **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
 }
+_WORDS = {"true": "1", "false": "0", "": "nan"}  # Text that stands for a number.
 _WHOLE_NUMBER = re.compile(r"[-+]?\d+")
 _MISREAD_NUMBER = re.compile(
     r"[-+$€£]?\d*([.,]\d+)+(e[-+]?\d+)? ?[%€]?|\d{1,4}([-/])\d\d?\3\d{1,4}([ t]\d.*)?"
@@ -88,9 +91,9 @@ class Schema:
         keys = np.empty((len(X), len(self.categorical)), np.uint64, order="F")
         if self._only_numbers and isinstance(X, np.ndarray):
             return Table(_as_native_floats(X), keys)
-        if self._only_numbers and all(map(_is_plain, set(X.dtypes.to_numpy()))):
-            values = X.to_numpy()  # Booleans beside numbers would give objects.
-            return Table(_as_native_floats(values), keys)
+        if self._only_numbers and all(map(_is_plain, dtypes := set(X.dtypes.values))):
+            # Left to choose, pandas makes objects of booleans beside numbers.
+            return Table(_as_native_floats(X.to_numpy(np.result_type(*dtypes))), keys)
 
         columns = [column for _, column in pd.DataFrame(X, copy=False).items()]
         numbers = np.empty((len(X), len(self.numeric)), order="F")
@@ -103,19 +106,30 @@ class Schema:
     def refuse_numbers_as_text(self, X: Features) -> None:
         """Raise if a text column looks like numbers or dates that were not parsed."""
         for j in self.categorical if isinstance(X, pd.DataFrame) else ():
-            column = X.iloc[:1000, j]
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                continue
-            texts = {str(value).strip() for value in column.dropna().tolist()}
-            misread = sorted(filter(_MISREAD_NUMBER.fullmatch, texts))
-            whole = sum(1 for text in texts if _WHOLE_NUMBER.fullmatch(text))
-            if misread and len(misread) + whole > max(20, 0.9 * len(texts)):
-                odd = sorted(texts, key=lambda text: text[-1:].isdigit())[0]
+            if (example := _find_unparsed(X.iloc[:, j])) is not None:
                 raise ValueError(
-                    f"{self.label(j)} holds numbers or dates as text, such as {odd!r}. "
-                    "Convert it with to_numeric or to_datetime or, if its values are "
-                    "labels, with astype('category')."
+                    f"{self.label(j)} holds numbers or dates as text, such as "
+                    f"{example!r}. Convert it with to_numeric or to_datetime or, if "
+                    "its values are labels, with astype('category')."
                 )
+
+
+def _find_unparsed(column: pd.Series) -> str | None:
+    """Give a text that kept a column of many numbers or dates from being parsed."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    sample = column.iloc[:: 1 + len(column) // 1000].dropna().tolist()
+    if not all(isinstance(value, Hashable) for value in sample):
+        return None  # Reading the column gives the apter error.
+    texts = {str(value).strip() for value in sample}
+    misread = [*filter(_MISREAD_NUMBER.fullmatch, texts)]
+    whole = [*filter(_WHOLE_NUMBER.fullmatch, texts)]
+    if len(misread) + len(whole) <= max(20, 0.9 * len(texts)):
+        return None
+    # Whole numbers alone are codes, but a single "?" among them gives them away.
+    every = column.dropna().astype("string").str.strip()
+    others = every[~every.str.fullmatch(r"[-+]?\d+(\.\d+)?")].unique()[:1000]
+    return next(filter(_MISREAD_NUMBER.fullmatch, [*others, *sorted(misread)]), None)
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -151,7 +165,8 @@ def _infer_kind(column: pd.Series) -> str:
         return "date" if column.dtype.kind == "M" else "duration"
     if isinstance(column.dtype, pd.PeriodDtype):
         raise ValueError(f"Column {column.name!r} holds periods; use to_timestamp().")
-    return "number" if pd.api.types.is_numeric_dtype(column.dtype) else "category"
+    is_number = column.dtype.kind == "b" or pd.api.types.is_numeric_dtype(column.dtype)
+    return "number" if is_number else "category"
 
 
 def _read_numbers(column: pd.Series, kind: str, label: str) -> np.ndarray:
@@ -171,18 +186,31 @@ def _read_numbers(column: pd.Series, kind: str, label: str) -> np.ndarray:
         if kind != "number":
             column = pd.to_timedelta(column).dt.total_seconds()
         elif found == "category":  # Dask turns object columns into text.
-            column = column.astype(object).replace({"True": 1.0, "False": 0.0})
+            codes, values = pd.factorize(column.array)
+            texts = [str(value).strip() for value in values.tolist()]
+            numbers = [float(_WORDS.get(text.lower(), text)) for text in texts]
+            return np.array([*numbers, np.nan])[codes]
         return column.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{label} held {kind}s in training, but {error}.") from None
+        raise ValueError(f"{label} was first seen with {kind}s, but {error}.") from None
 
 
 def _key(value: Any) -> int:
-    """Hash a category by its text, so that 1, 1.0 and "1" are one value."""
+    """Hash a category by its text, so that 1, 1.0, "1.0" and " 1" are one value.
+
+    Stored models hold these hashes, so the rule is part of the stored format.
+    """
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    text = str(value).strip().encode("utf-8", "surrogatepass")
-    return int.from_bytes(blake2b(text, digest_size=8).digest(), "little")
+    if isinstance(value, bytes):
+        value = value.decode("utf-8", "surrogateescape")
+    text = normalize("NFC", str(value).strip())
+    if not text:
+        return MISSING_KEY
+    if text.endswith(".0") and _WHOLE_NUMBER.fullmatch(text[:-2]):
+        text = text[:-2]
+    digest = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
 
 
 def _read_keys(column: pd.Series, label: str) -> np.ndarray:

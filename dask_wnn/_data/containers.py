@@ -41,7 +41,7 @@ def as_features(X: Any) -> Features:
             X = _as_array(X)
     check_shape(X.shape)
     if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
-        return pd.DataFrame(X)
+        return pd.DataFrame(X.astype(object) if X.dtype.kind in "ST" else X)
     return X
 
 
@@ -59,9 +59,9 @@ def check_shape(shape: tuple) -> None:
 
 
 def _as_array(values: Any) -> np.ndarray:
-    if np.ma.isMaskedArray(values) and values.mask.any():
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         kind = float if values.dtype.kind in "fiub" else object
-        return values.astype(kind).filled(np.nan)
+        return np.ma.filled(values.astype(kind), np.nan)
     array = np.asarray(values)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         objects = np.array(values, dtype=object)
@@ -82,6 +82,8 @@ def as_values(values: Any, name: str) -> Values:
             return values.to_numpy() if plain else values.array
         if not isinstance(values, pd.api.extensions.ExtensionArray):
             values = _as_array(values)
+    if values.dtype.kind == "T":  # NumPy's text of variable length.
+        values = values.astype(object)
     if values.ndim not in (1, 2):
         raise ValueError(f"{name} must have a value for each row, not {values.shape}.")
     return values
@@ -95,7 +97,7 @@ def as_floats(values: Values, name: str) -> np.ndarray:
         raise ValueError(f"{name} holds dates or durations; convert them to numbers.")
     try:
         if values.dtype.kind not in "fiub" or not isinstance(values, np.ndarray):
-            values = np.where(pd.isna(values), np.nan, np.asarray(values))
+            values = np.where(pd.isna(values), np.nan, np.asarray(values, object))
         floats = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}.") from None

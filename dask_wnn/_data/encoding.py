@@ -38,9 +38,8 @@ class Levels:
     @cached_property
     def _index(self) -> pd.Index:
         index = pd.Index(self.keys)
-        index.get_indexer(
-            self.keys[:1]
-        )  # Builds its hash table before threads share it.
+        # A first look-up builds the hash table, before threads can share it.
+        index.get_indexer(self.keys[:1])
         return index
 
     def find(self, keys: np.ndarray) -> np.ndarray:
@@ -72,11 +71,11 @@ class Encoding:
             schema, Scaling.fit(summary.numbers, scale), levels, target, summary.n_rows
         )
 
-    @property
+    @cached_property
     def n_numbers(self) -> int:
         return len(self.scaling.inputs)
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         return self.n_numbers + len(self.levels)
 

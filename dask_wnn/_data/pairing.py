@@ -1,7 +1,6 @@
 """Pair X, y and weights, row by row, into blocks."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +15,22 @@ from .containers import (
     check_shape,
     take_rows,
 )
-from .partitions import Partitions, RowView, empty_like, is_lazy, measure
+from .marks import PairingMark
+from .partitions import (
+    Partitions,
+    RowView,
+    empty_like,
+    is_lazy,
+    measure,
+    simplify_together,
+)
 from .runners import DaskRunner, Handle, Runner
 
 _NAMES = "X", "y", "sample_weight"
+_UNSTEADY_LENGTHS = (
+    "The partitions' lengths differ from the declared chunks, or change each time "
+    "that they are computed."
+)
 
 
 class Block(NamedTuple):
@@ -49,8 +60,33 @@ def make_block(X: Any, y: Any, weights: Any = None) -> Block:
     return Block(X, y, weights)
 
 
+def _as_parts(X: Any, y: Any, weights: Any) -> list:
+    """Give X, y and any weights, each lazy or in memory, in one order of rows."""
+    if np.isscalar(weights):
+        # Equal weights change nothing, unless they are zero.
+        if not as_weights([weights]).any():
+            raise ValueError(
+                "Every sample_weight is zero; at least one must be positive."
+            )
+        weights = None
+    X, *others = simplify_together(X, y, *([] if weights is None else [weights]))
+    if isinstance(X, RowView):
+        others = [part.compute() if is_lazy(part) else part for part in others]
+    others = [
+        part if is_lazy(part) else as_values(part, name)
+        for part, name in zip(others, _NAMES[1:], strict=False)
+    ]
+    if isinstance(X, RowView):
+        _require_equal([len(X), *map(len, others)])
+        others = [part[X.order] for part in others]
+    return [X if is_lazy(X) else as_features(X), *others]
+
+
 class Dataset:
     """X, y and weights in any mix of containers, as a sequence of blocks.
+
+    Lazy data is watched for rows that change partners from one pass to the next,
+    unless it is to be read just ``once``.
 
     Attributes
     ----------
@@ -62,41 +98,35 @@ class Dataset:
         The number of rows, if that is known without computing.
     """
 
-    def __init__(self, runner: Runner, X: Any, y: Any, weights: Any = None) -> None:
+    def __init__(
+        self, runner: Runner, X: Any, y: Any, weights: Any = None, *, once: bool = False
+    ) -> None:
         if y is None:
             raise ValueError(
                 "This estimator requires y to be passed, but the target y is None."
             )
-        self.runner = runner
+        if isinstance(y, RowView):
+            y = y.compute()
+        self.runner, self._once = runner, once
+        self._marks: list[PairingMark] = []
         self._parts: list[Any] = []
-        if not any(map(is_lazy, (X, y, weights))):
-            block = make_block(X, y, weights)
-            self.sample, self.y_shape = block.X, block.y.shape[1:]
-            self.n_rows: int | None = len(block.X)
-            self._calls = [tuple(runner.share(p) for p in block if p is not None)]
-            self.block: Block | None = block
+        self.block: Block | None = None
+        self.n_rows: int | None = None
+        if is_lazy(X) or is_lazy(y) or is_lazy(weights):
+            self._pair_lazily(_as_parts(X, y, weights))
             return
+        block = self.block = make_block(X, y, weights)
+        self.sample, self.y_shape = block.X, block.y.shape[1:]
+        self.n_rows = len(block.X)
+        self._calls = [tuple(runner.share(p) for p in block if p is not None)]
 
+    def _pair_lazily(self, given: list) -> None:
+        runner = self.runner
         assert isinstance(runner, DaskRunner)
-        self.block = None
-        given = [X if is_lazy(X) else as_features(X), y]
-        given += [] if weights is None or np.isscalar(weights) else [weights]
-        for i, name in enumerate(_NAMES[1 : len(given)], 1):
-            if isinstance(given[i], RowView) or (
-                isinstance(X, RowView) and is_lazy(given[i])
-            ):
-                given[i] = given[i].compute()
-            if not is_lazy(given[i]):
-                given[i] = as_values(given[i], name)
-        if isinstance(X, RowView):
-            _require_equal([len(part) for part in given])
-            given[1:] = [part[X.order] for part in given[1:]]
-
-        self.sample = empty_like(X) if is_lazy(X) else given[0]
+        self.sample, y = (empty_like(p) if is_lazy(p) else p for p in given[:2])
         check_shape(self.sample.shape)
-        self.y_shape = (empty_like(y) if is_lazy(y) else given[1]).shape[1:]
+        self.y_shape = y.shape[1:]
         self._parts = [Partitions.of(p, runner) if is_lazy(p) else p for p in given]
-        self.n_rows = None
         counts = {
             len(part.handles) if isinstance(part, Partitions) else None
             for part in self._parts
@@ -106,7 +136,7 @@ class Dataset:
             self._calls = list(zip(*(p.handles for p in self._parts), strict=True))
         else:
             self._align()
-        if is_lazy(X):
+        if is_lazy(given[0]):
             self._look_into_objects()
 
     def _align(self) -> None:
@@ -151,32 +181,37 @@ class Dataset:
         """
         if not isinstance(self.runner, DaskRunner):
             return [function(self.block, *arguments(0))]
+        marks = self._marks or [None] * len(self._calls)
         calls = [
-            (function, len(call), *call, *arguments(i))
+            (function, marks[i], len(call), *call, *arguments(i))
             for i, call in enumerate(self._calls)
         ]
         return self.runner.map(_on_block, calls)
 
     def reduce(self, function: Callable, merge: Callable, *arguments: Any) -> Any:
         """Compute ``merge`` over ``function(block, *arguments)`` of every block."""
-        shared = tuple(map(self.runner.share, arguments))
-        results = self.map(function, lambda i: shared)
+        runner, shared = self.runner, tuple(map(self.runner.share, arguments))
         if self.block is not None:
-            return self.runner.compute(results)[0]
-        (result,) = self.runner.compute([self.runner.fold(_Merge(merge), results)])
-        if not isinstance(result, _Unpaired):
-            return result
+            return runner.compute(self.map(function, lambda i: shared))[0]
+        marking = not (self._once or self._marks)
+        calls = [(function, marking, len(call), *call, *shared) for call in self._calls]
+        (found,) = runner.compute(
+            [runner.fold(_Merge(merge), runner.map(_try_block, calls))]
+        )
+        if found is not None:
+            self._marks += found.marks
+            return found.result
         if self.n_rows is not None:
-            raise ValueError(
-                "The partitions' lengths differ from the declared chunks, or change "
-                "each time that they are computed."
-            )
+            raise ValueError(_UNSTEADY_LENGTHS)
         self._align()
         return self.reduce(function, merge, *arguments)
 
 
-class _Unpaired:
-    """The result for a block whose X, y and weights differ in length."""
+class _Found(NamedTuple):
+    """A result, and the pairing marks of the blocks behind it."""
+
+    result: Any
+    marks: list[PairingMark]
 
 
 class _Merge:
@@ -185,17 +220,36 @@ class _Merge:
     def __init__(self, merge: Callable) -> None:
         self.merge = merge
 
-    def __call__(self, *results: Any) -> Any:
-        if any(isinstance(result, _Unpaired) for result in results):
-            return _Unpaired()
-        return self.merge(*results)
+    def __call__(self, *parts: Any) -> _Found | None:
+        if any(part is None for part in parts):
+            return None
+        result = self.merge(*(part.result for part in parts))
+        return _Found(result, [mark for part in parts for mark in part.marks])
 
 
-def _on_block(function: Callable, n_parts: int, *arguments: Any) -> Any:
-    parts = arguments[:n_parts]
-    if len({len(part) for part in parts}) > 1:
-        return _Unpaired()
-    return function(make_block(*parts), *arguments[n_parts:])
+def _pair_parts(parts: tuple) -> Block | None:
+    is_even = len({np.shape(part)[0] for part in parts}) == 1
+    return make_block(*parts) if is_even else None
+
+
+def _try_block(
+    function: Callable, marking: bool, n_parts: int, *arguments: Any
+) -> _Found | None:
+    """Give None if X, y and weights differ in length."""
+    if (block := _pair_parts(arguments[:n_parts])) is None:
+        return None
+    result = function(block, *arguments[n_parts:])
+    return _Found(result, [PairingMark.of(block.X, block.y)] if marking else [])
+
+
+def _on_block(
+    function: Callable, mark: PairingMark | None, n_parts: int, *arguments: Any
+) -> Any:
+    if (block := _pair_parts(arguments[:n_parts])) is None:
+        raise ValueError(_UNSTEADY_LENGTHS)
+    if mark is not None:
+        mark.require_same(PairingMark.of(block.X, block.y))
+    return function(block, *arguments[n_parts:])
 
 
 def _examples(*parts: Any) -> pd.DataFrame:
@@ -208,8 +262,6 @@ def _examples(*parts: Any) -> pd.DataFrame:
     return frame[keep]
 
 
-@contextmanager
-def runner_for(*data: Any, n_jobs: int | None) -> Iterator[Runner]:
-    """Open a Dask runner if any of the data is lazy, and a local one otherwise."""
-    with (DaskRunner if any(map(is_lazy, data)) else Runner)(n_jobs) as runner:
-        yield runner
+def runner_for(*data: Any, n_jobs: int | None) -> Runner:
+    """Give a Dask runner if any of the data is lazy, and a local one otherwise."""
+    return (DaskRunner if any(map(is_lazy, data)) else Runner)(n_jobs)

@@ -1,14 +1,17 @@
 """Dask arrays and DataFrames as lists of row partitions, and views of their rows."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
 import numpy as np
 import pandas as pd
+from dask.base import collections_to_expr
 from dask.core import flatten
 
 from .containers import join_rows, take_rows
+from .marks import order_mark
 from .runners import DaskRunner, Handle, Node
 
 
@@ -26,7 +29,7 @@ def is_frame(collection: Any) -> bool:
 
 def whole_rows(array: Any) -> Any:
     """Join a Dask array's column chunks."""
-    if not hasattr(array, "chunks"):
+    if not hasattr(type(array), "chunks"):
         raise TypeError(f"Expected a Dask array or DataFrame, not {type(array)}.")
     if array.ndim > 1 and np.isnan(array.shape[1]):
         raise ValueError("The number of columns is unknown; use compute_chunk_sizes().")
@@ -46,6 +49,27 @@ def empty_like(data: Any) -> Any:
     return make_meta(data)
 
 
+def simplify_together(*data: Any) -> list:
+    """Push the frames' column selections and filters down to where they are read.
+
+    Optimised apart, X and y from one frame would get different partitions, and
+    each would repeat any shuffle that they share, perhaps in another order.
+    """
+    frames = [part for part in data if is_frame(part)]
+    if not frames:
+        return list(data)
+    written = collections_to_expr(frames)
+    simple = written.simplify()
+    before, after = (
+        Counter(type(step).__name__ for step in plan.walk())
+        for plan in (written, simple)
+    )
+    if ((after - before).keys() & before.keys()) - {"Projection", "Filter"}:
+        return list(data)  # A step that they shared would now run twice.
+    plans = iter(simple.operands)
+    return [type(part)(next(plans)) if is_frame(part) else part for part in data]
+
+
 @dataclass(frozen=True)
 class Partitions:
     """Handles to consecutive stretches of rows, with their lengths if known."""
@@ -62,8 +86,7 @@ class Partitions:
         if not is_frame(data):
             data = whole_rows(data)
             lengths = None if np.isnan(data.shape[0]) else data.chunks[0]
-        # Optimised apart, X and y from one frame get different partitions, and
-        # each repeats any shuffle that they share. So the graph stays as written.
+        # The graph stays as written; ``simplify_together`` says why.
         graph = dict(data.__dask_graph__())
         return cls([Node(key, graph) for key in flatten(data.__dask_keys__())], lengths)
 
@@ -98,13 +121,6 @@ def measure(parts: list[Partitions], runner: DaskRunner) -> list[Partitions]:
         replace(part, lengths=part.lengths or tuple(next(found) for _ in part.handles))
         for part in parts
     ]
-
-
-def order_mark(part: Any) -> int:
-    """Hash a sample of a partition's rows, in order."""
-    sample = take_rows(part, slice(None, None, 1 + len(part) // 64))
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(sample).iloc[:, :8]).to_numpy()
-    return int(hashes @ np.arange(1, len(hashes) + 1, dtype=np.uint64))
 
 
 def _select(part: Any, rows: np.ndarray, mark: int, columns: Any) -> Any:

@@ -5,50 +5,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, log_expit
 
 from .containers import Values, as_floats
+from .labels import are_integers, distinct_labels, unite_labels
 from .summaries import Moments
 
-MAX_CLASSES = 10_000
-
-
-def distinct_labels(y: Values) -> tuple[np.ndarray, np.ndarray]:
-    """Give each row's place among the sorted distinct labels, and those labels."""
-    y = y.ravel()
-    codes, labels = pd.factorize(y)
-    if len(codes) and codes.min() < 0:
-        raise ValueError("Input y contains NaN (a missing label); drop those rows.")
-    labels = np.asarray(labels)
-    if y.dtype.kind in "US" and isinstance(y, np.ndarray):
-        labels = labels.astype(y.dtype)
-    elif labels.dtype == object:
-        held = pd.api.types.infer_dtype(labels)
-        if held in ("integer", "boolean", "floating", "mixed-integer-float"):
-            labels = np.array(labels.tolist())
-        elif held not in ("string", "empty"):
-            raise ValueError(f"Unknown label type: y holds {held} values.")
-    if labels.dtype.kind in "fc" and (as_floats(labels, "y") % 1).any():
-        raise ValueError(
-            "Unknown label type: continuous. y must hold classes; to predict a "
-            "quantity, use a regressor."
-        )
-    order = np.argsort(labels)
-    return order.argsort()[codes], labels[order]
-
-
-def unite_labels(*labels: np.ndarray) -> np.ndarray:
-    """Give the sorted union of sets of labels."""
-    if len({part.dtype.kind in "OUS" for part in labels if len(part)}) > 1:
-        raise ValueError("y mixes text labels with numbers; use one type throughout.")
-    united = np.unique(np.concatenate(labels))
-    if len(united) > MAX_CLASSES:
-        raise ValueError(
-            f"y holds over {MAX_CLASSES:,} classes, which is the limit; to predict a "
-            "quantity, use a regressor."
-        )
-    return united
+MAX_QUANTITY = 1e140  # Sums of squares of larger targets would overflow.
 
 
 def _indicators(y: Values) -> np.ndarray:
@@ -106,6 +69,8 @@ class Quantities(NamedTuple):
     @classmethod
     def of(cls, y: Values, weights: np.ndarray | None) -> "Quantities":
         values = as_floats(y, "y").reshape(len(y), -1)
+        if np.abs(values).max() > MAX_QUANTITY:
+            raise ValueError(f"y holds a value beyond ±{MAX_QUANTITY:g}; rescale it.")
         return cls(Moments.of(values, weights), y.ndim == 1)
 
     @property
@@ -150,7 +115,7 @@ class ClassCoding:
         few = self.seen.multilabel or len(self.classes) <= 2
         return "logistic" if few else "softmax"
 
-    @property
+    @cached_property
     def n_outputs(self) -> int:
         return len(self.classes) if self.seen.multilabel or len(self.classes) > 2 else 1
 
@@ -186,11 +151,7 @@ class ClassCoding:
 
     def codes(self, y: Values) -> np.ndarray:
         """Give each label's place in ``classes``, or -1 if it has none."""
-        if (
-            y.dtype.kind in "iub"
-            and self.classes.dtype.kind in "iub"
-            and type(y) is np.ndarray
-        ):
+        if are_integers(y, self.classes):
             y = y.ravel()
             places = self.classes[:-1].searchsorted(y)
             return np.where(self.classes[places] == y, places, -1)
@@ -204,7 +165,7 @@ class ClassCoding:
             return _indicators(y), None
         codes = self.codes(y)
         if codes.min() < 0:
-            label = y.ravel()[codes.argmin()]
+            (label,) = y.ravel()[[codes.argmin()]].tolist()
             raise UnknownLabelError(
                 f"The label {label!r} is not among the training classes."
             )

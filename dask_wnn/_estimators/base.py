@@ -51,7 +51,7 @@ class TableEstimator(Storable, BaseEstimator):
         return partial(respond_in_pieces, model=self._model, method=method)
 
     def _respond(self, X: Any, method: str) -> Any:
-        model = self._model
+        model = self._model  # Read once: another thread may be training.
         function = partial(respond_in_pieces, model=model, method=method)
         labels = getattr(model.encoding.target, "classes", None)
         return respond(self, model.encoding.schema, X, function, labels)
@@ -109,6 +109,9 @@ def pair_validation(data: Dataset, X_val: Any, y_val: Any) -> Dataset | None:
             s.names or f"{len(s.kinds)} features" for s in (expected, found)
         )
         raise ValueError(f"X_val has {given}, but X has {wanted}.")
+    n_wanted, n_given = (int(np.prod(d.y_shape)) for d in (data, validation))
+    if n_given != n_wanted:
+        raise ValueError(f"y_val has {n_given} column(s), but y has {n_wanted}.")
     return validation
 
 

@@ -99,12 +99,20 @@ NETWORK_RULES = COMMON_RULES | {
 CLASSIFIER_RULES = NETWORK_RULES | {"class_weight": one_of(None, "balanced") | _WEIGHTS}
 
 
+_IMMUTABLE = str | int | float | tuple | None
+_passed: dict[tuple, Any] = {}  # So that partial_fit does not repeat every test.
+
+
 def check_parameters(owner: Any, rules: dict[str, Rule]) -> None:
     """Raise for the first of the owner's attributes that breaks its rule."""
     for name, (accepts, wording) in rules.items():
         value = getattr(owner, name)
+        if _passed.get((name, accepts), _passed) is value:
+            continue
         if not accepts(value):
             raise ValueError(
                 f"The {name!r} parameter of {type(owner).__name__} must be {wording}; "
                 f"got {value!r}."
             )
+        if isinstance(value, _IMMUTABLE):
+            _passed[name, accepts] = value

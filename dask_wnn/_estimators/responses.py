@@ -1,10 +1,9 @@
 """Answer for rows of X in the container that they came in, lazily if they are lazy."""
 
+import uuid
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.utils.validation import validate_data
 
@@ -42,34 +41,40 @@ def respond(
     check_columns(estimator, schema, sample)
     if not lazy:
         return function(sample, n_jobs=estimator.n_jobs)
-    on_rows = partial(_predict, function)
+    answer = _Answer(function)
     if isinstance(X, RowView):
-        return X.compute(on_rows)
-    template = on_rows(sample)
+        return X.compute(answer)
     if is_frame(X):
-        on_frame = _FrameAnswer(function, labels)
-        return X.map_partitions(on_frame, meta=on_frame(sample), enforce_metadata=False)
-    X = whole_rows(X)
+        answer = _FrameAnswer(function, labels)
+        return X.map_partitions(answer, meta=answer(sample), enforce_metadata=False)
+    X, template = whole_rows(X), answer(sample)
     return X.map_blocks(
-        on_rows,
+        answer,
         chunks=(X.chunks[0], *((n,) for n in template.shape[1:])),
         drop_axis=[1] if template.ndim == 1 else [],
         meta=template,
     )
 
 
-def _predict(function: Callable, X: Any) -> np.ndarray:
-    return function(as_features(X), n_jobs=1)
+class _Answer:
+    """The task for one partition. Its token spares Dask from hashing the model."""
 
-
-class _FrameAnswer:
     __name__ = "predict"
 
-    def __init__(self, function: Callable, labels: Any) -> None:
-        self.function, self.labels = function, labels
+    def __init__(self, function: Callable, labels: Any = None) -> None:
+        self.function, self.labels, self.token = function, labels, uuid.uuid4().hex
 
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+    def __call__(self, X: Any) -> Any:
+        return self.function(as_features(X), n_jobs=1)
+
+
+class _FrameAnswer(_Answer):
     def __call__(self, X: pd.DataFrame) -> pd.Series | pd.DataFrame:
-        values = _predict(self.function, X)
+        values = super().__call__(X)
         if values.ndim == 2:
-            return pd.DataFrame(values, X.index, self.labels)
-        return pd.Series(values, X.index, "str" if values.dtype.kind in "OU" else None)
+            return pd.DataFrame(values, X.index, self.labels, copy=False)
+        dtype = "str" if values.dtype.kind in "OU" else None
+        return pd.Series(values, X.index, dtype, copy=False)

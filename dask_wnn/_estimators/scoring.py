@@ -8,22 +8,27 @@ import numpy as np
 
 from .._data.columns import Schema
 from .._data.containers import as_floats
+from .._data.labels import are_integers, distinct_labels, unite_labels
 from .._data.pairing import Block, Dataset, runner_for
 from .._data.summaries import Moments
-from .._data.targets import distinct_labels, require_columns, unite_labels
+from .._data.targets import require_columns
 from .responses import check_columns
 
 
-def _count_hits(block: Block, predict: Callable, n_jobs: int | None) -> np.ndarray:
+def _count_hits(
+    block: Block, predict: Callable, n_jobs: int | None, classes: np.ndarray
+) -> np.ndarray:
     if not len(block.X):
         return np.zeros(2)
     predicted = predict(block.X, n_jobs=n_jobs)
     require_columns(block.y, predicted.shape[1] if predicted.ndim == 2 else 1)
     if predicted.ndim == 2:
         hits = (predicted == as_floats(block.y, "y")).all(axis=1)
+    elif are_integers(block.y, classes):
+        hits = predicted == block.y.ravel()
     else:
         codes, labels = distinct_labels(block.y)
-        unite_labels(labels, predicted[:1])
+        unite_labels(labels, classes)  # Refuses labels that could never match.
         hits = predicted == labels[codes]
     if block.weights is None:
         return np.array([np.count_nonzero(hits), len(hits)], float)
@@ -31,7 +36,7 @@ def _count_hits(block: Block, predict: Callable, n_jobs: int | None) -> np.ndarr
 
 
 def _add(*parts: np.ndarray) -> np.ndarray:
-    return sum(parts)  # type: ignore[return-value]
+    return reduce(np.add, parts)
 
 
 def _measure_errors(block: Block, predict: Callable, n_jobs: int | None) -> tuple:
@@ -51,13 +56,19 @@ def _merge_errors(*parts: tuple) -> tuple:
 
 
 def _reduce(
-    estimator: Any, schema: Schema, predict: Callable, data: tuple, *steps: Callable
+    estimator: Any,
+    schema: Schema,
+    predict: Callable,
+    data: tuple,
+    measure: Callable,
+    merge: Callable,
+    *arguments: Any,
 ) -> Any:
     with runner_for(*data, n_jobs=estimator.n_jobs) as runner:
-        dataset = Dataset(runner, *data)
+        dataset = Dataset(runner, *data, once=True)
         check_columns(estimator, schema, dataset.sample)
         n_jobs = 1 if dataset.block is None else estimator.n_jobs
-        return dataset.reduce(steps[0], steps[1], predict, n_jobs)
+        return dataset.reduce(measure, merge, predict, n_jobs, *arguments)
 
 
 def _require_weight(weight: float) -> None:
@@ -67,7 +78,8 @@ def _require_weight(weight: float) -> None:
 
 def accuracy(estimator: Any, schema: Schema, predict: Callable, *data: Any) -> float:
     """Give the weighted share of rows of (X, y, weights) predicted exactly."""
-    hits, weight = _reduce(estimator, schema, predict, data, _count_hits, _add)
+    steps = _count_hits, _add, estimator.classes_
+    hits, weight = _reduce(estimator, schema, predict, data, *steps)
     _require_weight(weight)
     return float(hits / weight)
 

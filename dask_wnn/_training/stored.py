@@ -100,7 +100,7 @@ def unpack_encoding(state: dict) -> Encoding:
     )
     levels = tuple(Levels(keys, dropped) for keys, dropped in state["levels"])
     n_numeric, sources = len(schema.numeric), scaling.inputs["source"]
-    require(scaling.centre.shape == (n_numeric,), "scaling")
+    require(scaling.centre.shape == scaling.scale.shape == (n_numeric,), "scaling")
     require(((sources >= 0) & (sources < n_numeric)).all(), "scaling")
     require(len(levels) == len(schema.categorical), "list of categories")
     require(max(map(len, levels), default=0) <= MAX_LEVELS, "list of categories")
