@@ -9,6 +9,7 @@ import pandas as pd
 from .._data.containers import as_features, as_values
 from .._data.partitions import is_lazy
 
+_MUTABLE = np.ndarray, dict, pd.DataFrame, pd.Series
 _FORMS = "an (X, y) pair or, with target=, a DataFrame or records"
 
 
@@ -25,7 +26,7 @@ class Part(NamedTuple):
 
 def detach(element: Any) -> Any:
     """Copy what a producer could overwrite while the element waits."""
-    if isinstance(element, np.ndarray | pd.DataFrame | pd.Series | dict):
+    if isinstance(element, _MUTABLE):
         return element.copy()
     if isinstance(element, list | tuple):
         return (list if isinstance(element, list) else tuple)(map(detach, element))

@@ -3,6 +3,7 @@
 import copy
 import os
 import threading
+from collections.abc import Sized
 from math import inf, nan
 from typing import Any, NamedTuple
 
@@ -173,7 +174,7 @@ class SlidingWindowLearner(Storable):
         return estimator
 
     def _learn(self, old: Progress, X: Any, y: Any) -> _Lesson:
-        if isinstance(X, list | tuple) and not X and not len(y):
+        if isinstance(X, Sized) and isinstance(y, Sized) and not len(y) and not len(X):
             return _Lesson()
         block = make_block(X, y)
         rows, scored = Rows(block.X, np.asarray(block.y)), Scored()
@@ -191,9 +192,8 @@ class SlidingWindowLearner(Storable):
                 return _Lesson(n_new, scored, estimator, window)
             rows = read_rows(estimator, rows).take(np.arange(n_new))
         else:
-            rows, n_kept = join(window.rows, rows), len(window.rows.y)
-            replayed = slider.replay(window, n_new, old.n_batches)
-            places = np.concatenate([replayed, np.arange(n_kept, n_kept + n_new)])
+            places = slider.choose(len(window.rows.y), n_new, old.n_batches)
+            rows = join(window.rows, rows)
             estimator = self._train(old.estimator, rows.take(places))
         return _Lesson(
             n_new, scored, estimator, slider.slide(window, rows, n_new, reach)
@@ -207,8 +207,11 @@ class SlidingWindowLearner(Storable):
         scored, survey = score_lazily(model, self._classifies, X, y, reach)
         if not survey.n_rows:
             return _Lesson()
-        replayed = slider.replay(window, survey.n_rows, old.n_batches)
-        past = [window.rows.take(replayed)] if window.rows and len(replayed) else []
+        past = []
+        if window.rows is not None:
+            n_kept = len(window.rows.y)
+            places = slider.choose(n_kept, survey.n_rows, old.n_batches, False)
+            past = [window.rows.take(places)] if len(places) else []
         estimator = self._train(old.estimator, *past, (X, y))
         if survey.latest is not None:
             rows = read_rows(estimator, survey.latest)

@@ -1,16 +1,18 @@
 """Tallies of predictions against the truth. They merge, and have a fixed size."""
 
 from math import nan
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from .._data.containers import as_floats
 from .._data.labels import unite_labels
 
 # Scores are binned by their logit, so confident models keep their resolution.
 N_BINS = 512
-_LOGIT_RANGE = 16.0
+_EDGES = expit(np.linspace(-16, 16, N_BINS - 1))
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -50,17 +52,14 @@ class ClassTally(NamedTuple):
         outcomes = np.bincount((2 * cells + predicted).ravel(), None, 4 * n_classes)
         loss, places = nan, cells[:0]
         if scores is not None:
-            scores = np.minimum(np.maximum(scores, _EPSILON), 1 - _EPSILON)
-            logs, rests = np.log(scores), np.log(1 - scores)
-            places = (logs - rests + _LOGIT_RANGE) * (N_BINS / 2 / _LOGIT_RANGE)
-            places = np.minimum(np.maximum(places, 0), N_BINS - 1).astype(int)
-            places += cells * N_BINS
-            if are_probabilities:
-                loss = -float(logs[truth].sum() + (multilabel and rests[~truth].sum()))
+            places = _EDGES.searchsorted(scores) + cells * N_BINS
+        if scores is not None and are_probabilities:
+            given = np.where(truth, scores, 1 - scores) if multilabel else scores[truth]
+            loss = -float(np.log(np.maximum(given, _EPSILON)).sum())
         bins = np.bincount(places.ravel(), None, 2 * n_classes * N_BINS)
-        right = (truth == predicted).all(axis=0) if multilabel else outcomes[3::4]
+        right = (truth == predicted).all(axis=0) if multilabel else truth & predicted
         return cls(
-            *(classes, multilabel, n_rows, int(right.sum()), loss),
+            *(classes, multilabel, n_rows, int(np.count_nonzero(right)), loss),
             *(outcomes.reshape(-1, 2, 2), bins.reshape(-1, 2, N_BINS)),
         )
 
@@ -77,8 +76,7 @@ class ClassTally(NamedTuple):
         if self.classes.tolist() != other.classes.tolist():
             classes = unite_labels(self.classes, other.classes)
             return self.over(classes).merge(other.over(classes))
-        sums: Any = (a + b for a, b in zip(self[2:], other[2:], strict=True))
-        return ClassTally(self.classes, self.multilabel, *sums)
+        return ClassTally(self.classes, self.multilabel, *map(add, self[2:], other[2:]))
 
     @property
     def judged(self) -> slice:
@@ -88,32 +86,31 @@ class ClassTally(NamedTuple):
 
     def values(self, auc: float | None = None) -> tuple[float, ...]:
         """Give ``CLASS_METRICS``. The AUC comes from the bins, unless it is given."""
-        outcomes = self.outcomes[self.judged].tolist()
-        return (
-            self.n_right / self.n_rows,
-            _mean([yes[1] / sum(yes) for _, yes in outcomes if any(yes)]),
-            _mean([no[0] / sum(no) for no, _ in outcomes if any(no)]),
-            self._binned_auc() if auc is None else auc,
-            self.loss / self.n_rows,
-        )
+        judged, hits, passes, areas = self.judged, [], [], []
+        for i, (no, yes) in enumerate(self.outcomes[judged].tolist(), judged.start):
+            n_no, n_yes = sum(no), sum(yes)
+            hits += [yes[1] / n_yes] if n_yes else []
+            passes += [no[0] / n_no] if n_no else []
+            if auc is None and n_no and n_yes:
+                areas.append(self._count_wins(i) / n_no / n_yes)
+        auc = _mean(areas) if auc is None else auc
+        accuracy, loss = self.n_right / self.n_rows, self.loss / self.n_rows
+        return accuracy, _mean(hits), _mean(passes), auc, loss
 
-    def _binned_auc(self) -> float:
-        bins = self.bins[self.judged]
-        below = bins[:, 0].cumsum(axis=1)
-        wins = np.vecdot(below - 0.5 * bins[:, 0], bins[:, 1]).tolist()
-        sizes = zip(
-            wins, below[:, -1].tolist(), bins[:, 1].sum(1).tolist(), strict=True
-        )
-        return _mean([won / (no * yes) for won, no, yes in sizes if no and yes])
+    def _count_wins(self, i: int) -> float:
+        """Count the pairs that class i's bins put in order; ties count half."""
+        no, yes = self.bins[i, 0], self.bins[i, 1].astype(float)
+        below = no.cumsum()
+        return float(yes.dot(below) - 0.5 * yes.dot(no)) if below[-1] else nan
 
 
 def exact_auc(truth: np.ndarray, scores: np.ndarray) -> float:
     """Average the AUC over the classes that have rows both in and out of them."""
     areas = []
-    for i in truth.any(axis=1).nonzero()[0].tolist():
-        yes, no = scores[i][truth[i]], scores[i][~truth[i]]
-        if len(no):
-            yes.sort()
+    for i in range(len(truth)):
+        yes = scores[i][truth[i]]
+        if 0 < len(yes) < truth.shape[1]:
+            no = scores[i][~truth[i]]
             no.sort()
             twice = (no.searchsorted(yes) + no.searchsorted(yes, "right")).sum()
             areas.append(int(twice) / (2 * len(yes) * len(no)))

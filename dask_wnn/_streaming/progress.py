@@ -47,4 +47,4 @@ def unpack_progress(state: dict) -> Progress:
     if tally is not None:
         tally = (ClassTally if "classes" in tally else ErrorTally)(**tally)
     history = History(entries, len(entries))
-    return Progress(**state | {"window": window, "tally": tally, "history": history})
+    return Progress(**state)._replace(window=window, tally=tally, history=history)

@@ -105,16 +105,19 @@ class Slider(NamedTuple):
         wanted = max(_REACH_ROWS, _REACH_BATCHES * min(n_new, _MAX_REPLAYED))
         return self.max_rows or min(wanted, _MAX_CELLS // n_columns)
 
-    def replay(self, window: Window, n_new: int, number: int) -> np.ndarray:
-        """Choose the window's rows that are trained on with batch ``number``."""
-        n_kept = 0 if window.rows is None else len(window.rows.y)
-        count = int(min(n_kept, max(0, (self.max_rows or inf) - n_new)))
-        if self.length != "auto" or not count:
-            return np.arange(n_kept - count, n_kept)
-        n_drawn = min(max(_REPLAYS * n_new, _MIN_REPLAYED), _MAX_REPLAYED)
-        n_drawn -= (n_drawn + n_new) % 16  # Kernels take 16 rows at a time.
-        ages = _ages(count, min(n_drawn, _REPLAYS * count), number % 64)
-        return n_kept - 1 - ages
+    def choose(
+        self, n_kept: int, n_new: int, number: int, with_new: bool = True
+    ) -> np.ndarray:
+        """Choose what to train on, among kept rows followed by batch ``number``."""
+        end = n_kept + n_new
+        count = int(min(end, max(n_new, self.max_rows or inf)))
+        stop = end if with_new else n_kept
+        if self.length != "auto" or count == n_new:
+            return np.arange(end - count, stop)
+        replayed = end - 1 - _ages(count, n_new, number % 64)
+        if not with_new:
+            return replayed[replayed < n_kept]
+        return np.concatenate([replayed, np.arange(n_kept, end)])
 
     def slide(self, window: Window, rows: Rows, n_new: int, reach: float) -> Window:
         """Give the next window, from ``rows`` that end with a batch of ``n_new``."""
@@ -125,11 +128,15 @@ class Slider(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def _ages(n_rows: int, count: int, turn: int) -> np.ndarray:
-    """Spread ages evenly on a log scale, so that a row's chance falls as 1 / age.
+def _ages(n_rows: int, n_new: int, turn: int) -> np.ndarray:
+    """Give the ages of the rows to replay, oldest first.
 
-    Recent rows follow a drift, and the older ones keep the network from forgetting.
+    They are spread evenly on a log scale, so a row's chance falls as 1 / age.
+    Recent rows follow a drift, and older ones keep the network from forgetting.
     """
+    count = min(max(_REPLAYS * n_new, _MIN_REPLAYED), _MAX_REPLAYED, _REPLAYS * n_rows)
+    count -= (count + n_new) % 16 if count > 16 else 0  # Kernels take 16 at a time.
     points = (np.arange(count)[::-1] + turn * _GOLDEN % 1) / count
-    ages = _NEAR * (1 + n_rows / _NEAR) ** points - _NEAR
-    return ages.astype(np.intp).clip(max=n_rows - 1)
+    near = max(_NEAR, n_new / 4)
+    ages = (near * (1 + n_rows / near) ** points - near).astype(np.intp)
+    return ages.clip(max=n_rows - 1)

@@ -16,21 +16,24 @@ from .model import Model
 
 MEMORY = 4096  # Rows over which the scaling forgets.
 _FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regime.
-_CLIPPED = 5.0  # An input this large has been bent far by the soft clipping.
+_CLIPPED = 6.0  # The soft clipping has bent an input this large down from 30 scales.
 _MANY = 1024  # Rows that are believed however far off they lie.
 _YOUNG = 20  # Steps before a network has anything worth keeping.
-_MAX_WEIGHT = 3.0  # A larger one would throw most rows outside a unit's wavelet.
+_MAX_WEIGHT = 10.0  # A larger one would throw most rows outside a unit's wavelet.
 
 
 def has_news(encoding: Encoding, table: Table) -> bool:
     """Tell whether rows hold something that the encoding would lose."""
     scaling, numbers = encoding.scaling, table.numbers
     missing = np.isnan(numbers)
-    if np.count_nonzero(missing) > np.count_nonzero(missing[:, scaling.flagged]):
+    n_missing, idle = np.count_nonzero(missing), scaling.idle
+    if n_missing and n_missing > np.count_nonzero(missing[:, scaling.flagged]):
         return True
-    if len(idle := scaling.idle):
-        if ((numbers[:, idle] != scaling.centre[idle]) & ~missing[:, idle]).any():
-            return True
+    if (
+        len(idle)
+        and ((numbers[:, idle] != scaling.centre[idle]) > missing[:, idle]).any()
+    ):
+        return True
     for i, levels in enumerate(encoding.levels):
         if _has_room(levels) and not levels.find(table.keys[:, i]).all():
             return True
@@ -45,7 +48,7 @@ def has_strayed(encoding: Encoding, rows: np.ndarray) -> bool:
         if np.count_nonzero(sizes > np.where(target.scale, _FAR, 0)):
             return True
     # A few outliers are no reason; they are clipped.
-    far, many = np.abs(rows[:, : encoding.n_numbers]) > _CLIPPED, len(rows) / 5
+    far, many = np.abs(rows[:, : encoding.n_numbers]) > _CLIPPED, 0.4 * len(rows)
     return bool(
         np.count_nonzero(far) > many
         and encoding.scaling.active
@@ -170,11 +173,9 @@ def _absorb_scaling(
     n = len(old.centre)
     anchor = np.where(np.isnan(anchor), new.centre, anchor)
     before, after = (scaling.apply(anchor[None])[:n, 0] for scaling in (old, new))
-    shrink = np.exp(-network.array("input_dilations")[:n])
+    shrink = 1 / network.effective("input_dilations")[:n]
     first = network.array("weights_0")[:, :n]
-    strongest = (np.abs(first) * np.exp(-network.array("dilations_0"))[:, None]).max(
-        axis=0
-    )
+    strongest = np.abs(first / network.effective("dilations_0")[:, None]).max(axis=0)
     ratio = np.divide(new.scale, old.scale, out=np.zeros(n), where=old.scale > 0)
     ratio = np.minimum(
         ratio, np.maximum(1.0, _MAX_WEIGHT / (strongest * shrink + 1e-9))

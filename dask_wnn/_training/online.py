@@ -48,7 +48,7 @@ def update(
     if previous is None:
         seed = draw_seed(settings.random_state)
         encoding = start_encoding(settings, data, summary)
-        chosen = starting_settings(settings, summary.n_rows)
+        chosen = starting_settings(settings, encoding)
         previous = Fit(start_model(chosen, encoding, seed, online=False), seed, {})
         model = previous.model
     else:
@@ -96,10 +96,10 @@ def _encode_if_familiar(
     block: Block, encoding: Encoding, classes: Any
 ) -> np.ndarray | None:
     """Encode the rows, unless the encoding has to follow them first."""
-    seen = encoding.target.seen
-    if classes is not None and isinstance(seen, Labels) and not seen.multilabel:
-        if not set(np.ravel(classes).tolist()) <= set(seen.classes.tolist()):
-            return None
+    seen: Any = encoding.target.seen
+    named = classes is not None and isinstance(seen, Labels) and not seen.multilabel
+    if named and set(np.ravel(classes).tolist()) - set(seen.classes.tolist()):
+        return None
     table = encoding.schema.read(block.X)
     if has_news(encoding, table):
         return None
@@ -131,8 +131,14 @@ def _record(
     resolved["fitted_loss"] = fitted_loss(previous)
     losses = previous.losses
     if loss.weight:  # Class weights of zero can leave none.
-        losses = losses[1 - MAX_CURVE :] + (loss.mean,)
+        losses = losses[1 - MAX_CURVE :]
+        losses += (loss.mean,)
     return Fit(
-        *(Model(model.encoding, network), previous.seed, resolved),
-        *(previous.n_iter + 1, losses, previous.validation_losses, unsummarised),
+        Model(model.encoding, network),
+        previous.seed,
+        resolved,
+        previous.n_iter + 1,
+        losses,
+        previous.validation_losses,
+        unsummarised,
     )

@@ -1,44 +1,46 @@
 """What the "auto" parameters mean when a network learns online."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
+from .._data.encoding import Encoding
 from .model import Fit, Model
 from .recipe import Recipe, choose_recipe
 
-WIDTH = 32  # Of each hidden layer, if the stream starts with a small batch.
 LARGE = 2048  # Rows in one call, from which it is trained like a short fit.
-RATE = 0.005  # For layers of WIDTH units; wider ones take less.
-DECAY = 0.2
+_WIDTH = 32  # Of each hidden layer, if the stream starts with a small batch.
+_RATE = 0.005  # For layers of that width; wider ones take less.
+_DECAY = 0.2
 # Adam's usual 0.9 would hold back most of the newest rows' step until after the
 # next prediction.
-INERTIA = 0.3
+_INERTIA = 0.3
 _CALM = 0.03  # The share of the rate that a fitted model starts with.
 
 
 def _with_autos(settings: Any, **values: Any) -> Any:
-    given = vars(settings)
-    filled = {k: v for k, v in values.items() if isinstance(given[k], str)}
-    return SimpleNamespace(**given | filled)
+    chosen = SimpleNamespace()
+    fields = vars(chosen)
+    fields.update(vars(settings))
+    for name, value in values.items():
+        if isinstance(fields[name], str):
+            fields[name] = value
+    return chosen
 
 
-def starting_settings(settings: Any, n_rows: int) -> Any:
-    """Give the settings for a new network, whose first batch has ``n_rows``."""
-    if n_rows >= LARGE:
+def starting_settings(settings: Any, encoding: Encoding) -> Any:
+    """Give the settings for a new network, from the encoding of its first batch."""
+    if encoding.n_rows >= LARGE:
         return settings
     depth = 2 if isinstance(settings.activation, str) else len(settings.activation)
-    return _with_autos(settings, hidden_layer_sizes=(WIDTH,) * depth)
+    width = _WIDTH if encoding.target.n_outputs <= 8 else 2 * _WIDTH
+    return _with_autos(settings, hidden_layer_sizes=(width,) * depth)
 
 
 def fitted_loss(previous: Fit) -> float | None:
     """Give the loss that ``fit`` reached, or None if the model began online."""
     if "fitted_loss" in previous.resolved:
         return previous.resolved["fitted_loss"]
-    return (
-        float(min(previous.validation_losses or previous.losses[-1:], default=0))
-        or None
-    )
+    return min(previous.validation_losses or previous.losses[-1:], default=None)
 
 
 def _urgency(previous: Fit, model: Model) -> float:
@@ -52,10 +54,7 @@ def _urgency(previous: Fit, model: Model) -> float:
     recent = previous.losses[-8:]
     skill = max(model.encoding.target.baseline()[1] - reached, 1e-9)
     lost = (sum(recent) / len(recent) - reached) / skill
-    return float(min(max(SLOPE * lost, _CALM), 1.0))
-
-
-SLOPE = 3
+    return float(min(max(2 * lost, _CALM), 1.0))
 
 
 def choose_online_recipe(
@@ -63,22 +62,20 @@ def choose_online_recipe(
 ) -> Recipe:
     """Choose how to make one pass over blocks of ``sizes`` rows."""
     n_rows, widest = sum(sizes), max(model.network.architecture.hidden)
-    rate = RATE * min(1.0, WIDTH / widest) ** POW * _urgency(previous, model)
+    rate = _RATE * min(1.0, _WIDTH / widest) ** 0.5 * _urgency(previous, model)
+    # A long pass can end on a converged network, and later ones need move less.
     anneals = n_rows >= LARGE and isinstance(settings.learning_rate_init, str)
+    if anneals:
+        rate *= max(0.5, 2 * (1 + previous.n_iter / 16) ** -0.5)
     chosen = _with_autos(
         settings,
-        learning_rate_init=rate * BOOST if anneals else rate,
+        learning_rate_init=rate,
         batch_size=min(256, 32 * (1 + n_rows // LARGE)),
-        weight_decay=previous.resolved.get("weight_decay", DECAY),
+        weight_decay=previous.resolved.get("weight_decay", _DECAY),
         dropout=previous.resolved.get("dropout", 0.0),
     )
     chosen.learning_rate = "linear" if anneals else "constant"
     chosen.max_iter, chosen.early_stopping = 1, False
-    recipe = choose_recipe(chosen, model, sizes, False)
-    if settings.solver == "sgd" or n_rows >= LARGE:
-        return recipe
-    return replace(recipe, descent=recipe.descent._replace(momentum=INERTIA))
-
-
-POW = 0.5
-BOOST = 2
+    if settings.solver != "sgd" and n_rows < LARGE:
+        chosen.momentum = min(settings.momentum, _INERTIA)
+    return choose_recipe(chosen, model, sizes, False)

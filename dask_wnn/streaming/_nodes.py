@@ -34,9 +34,11 @@ class wnn_learn(WorkerNode):
     batch_size : int, optional
         Regroup the rows into batches of this size; :meth:`close` learns the rest.
         By default each element is a batch, and a Dask collection always is.
-    on_error : callable, optional
+    on_error : callable or "raise", optional
         Called with ``(batch, error)`` for each batch that is set aside. By
         default the error is logged, and the batch is kept in ``rejected``.
+        "raise" also raises it: from ``emit`` in a plain stream, and from
+        :meth:`close` in one that runs on an event loop.
     **options
         For ``streamz.Stream``, such as ``stream_name``.
 
@@ -68,7 +70,7 @@ class wnn_learn(WorkerNode):
         learner: SlidingWindowLearner,
         target: Any = None,
         batch_size: int | None = None,
-        on_error: Callable | None = None,
+        on_error: Callable | str | None = None,
         **options: Any,
     ) -> None:
         self.learner, self.batch_size = learner, batch_size
@@ -138,6 +140,8 @@ class wnn_learn(WorkerNode):
         async with self._turn:
             await asyncio.to_thread(self.learner.write_checkpoint)
             self._release([])
+        if self.on_error == "raise" and self.rejected:
+            raise self.rejected[0].error
 
 
 @Stream.register_api()
@@ -156,8 +160,8 @@ class wnn_predict(WorkerNode):
         What to ask of it.
     with_input : bool, default False
         Emit ``(element, predictions)``, to match labels that arrive later.
-    on_error : callable, optional
-        As for :class:`wnn_learn`.
+    on_error : callable or "raise", optional
+        As for :class:`wnn_learn`. On an event loop, "raise" only logs and keeps.
     **options
         For ``streamz.Stream``, such as ``stream_name``.
 
@@ -190,7 +194,7 @@ class wnn_predict(WorkerNode):
         *,
         method: str = "predict",
         with_input: bool = False,
-        on_error: Callable | None = None,
+        on_error: Callable | str | None = None,
         **options: Any,
     ) -> None:
         self.learner, self.method, self.with_input = learner, method, with_input

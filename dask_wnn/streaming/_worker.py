@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from streamz import Sink, buffer
@@ -54,10 +54,11 @@ class WorkerNode(Sink):
     ``Sink`` keeps the node alive though nothing may follow it.
     """
 
-    def __init__(self, upstream: Any, on_error: Callable | None, **options: Any):
-        if on_error is not None and not callable(on_error):
+    def __init__(self, upstream: Any, on_error: Any, **options: Any) -> None:
+        if on_error not in (None, "raise") and not callable(on_error):
             raise TypeError(
-                f"on_error must be a function of (batch, error); got {on_error!r}."
+                "on_error must be a function of (batch, error), 'raise' or None; "
+                f"got {on_error!r}."
             )
         self.on_error = on_error
         self.rejected: deque[Rejected] = deque(maxlen=MAX_REJECTED)
@@ -105,7 +106,7 @@ class WorkerNode(Sink):
                 except Exception as failure:
                     failures.append(failure)
                 self._release(outcome.metadata)
-        if failures:  # From a later node. Raised any sooner, it would lose rows.
+        if failures:  # Raised any sooner, it would lose the remaining jobs' rows.
             raise failures[0]
         return pending
 
@@ -131,7 +132,10 @@ class WorkerNode(Sink):
 
     def _report(self, rejected: Rejected) -> list:
         self.n_rejected += 1
-        if self.on_error is None:
+        if self.on_error == "raise" and not self._is_on_loop():
+            self.rejected.append(rejected)
+            raise rejected.error
+        if not callable(self.on_error):  # On a loop, raising would end a buffer.
             self._keep(rejected)
             return []
         try:
