@@ -41,15 +41,16 @@ def run(settings):
         for row in isolated(operations, settings, cores, cores=cores)
     ]
     write_table(settings, "operations", rows)
-    for measure in (interfaces, grid_search, preparing, start_up):
-        name = measure.__name__.replace("_", "-")
-        write_table(settings, f"operations-{name}", isolated(measure, settings))
-    rows = [
-        row
-        for size in settings.pick([1_000_000, 4_000_000], [20_000])
-        for row in isolated(memory, size)
-    ]
+    for name, rows in isolated(other_tables, settings).items():
+        write_table(settings, f"operations-{name}", rows)
+    rows = isolated(memory, settings.pick(3_000_000, 20_000))
     write_table(settings, "operations-memory", rows)
+
+
+def other_tables(settings):
+    """The measures that can share one process, by name."""
+    measures = interfaces, preparing, start_up, grid_search
+    return {each.__name__.replace("_", "-"): each(settings) for each in measures}
 
 
 def versus(times, target):
@@ -102,10 +103,14 @@ def small_cases():
     X, y = table(200, 20, classes=2)
     defaults = {OURS: wnn(y), "MLP": mlp(y)}
     yield "default `fit`, 200 rows", calls_to("fit", defaults, X, y), 5, 1
-    models = fitted_pair(X, y, 128)
-    yield "`predict`, one row", calls_to("predict", models, X[:1]), 3, 500
-    steps = calls_to("partial_fit", models, X[:32], y[:32])
-    yield "`partial_fit`, 32 rows", steps, 5, 100
+    for task, classes in {"classifier": 2, "regressor": 0}.items():
+        X, y = table(200, 20, classes)
+        for kind, data in {"NumPy": X, "pandas": as_frame(X)}.items():
+            models, case = fitted_pair(data, y, 128), f"{task}, {kind}"
+            answers = calls_to("predict", models, data[:1])
+            yield f"`predict`, one row, {case}", answers, 3, 100
+            steps = calls_to("partial_fit", models, data[:32], y[:32])
+            yield f"`partial_fit`, 32 rows, {case}", steps, 5, 50
 
 
 def predict_cases(settings):
@@ -113,7 +118,8 @@ def predict_cases(settings):
 
     for rows, features, units, target in [
         (1_000_000, 20, 64, 3),
-        (30_000, 784, 256, 1.3),
+        (200_000, 100, 32, 3),
+        (20_000, 784, 256, 1.3),
     ]:
         X, y = table(settings.pick(rows, 1000), features)
         sizes = features, units, 1

@@ -160,7 +160,11 @@ class WNNClassifier(TableClassifier, BaseWNN):
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> Self:
-        """Train for one pass over more rows, at a constant rate.
+        """Train for one pass over more rows.
+
+        An "auto" rate suits a stream, starts gently on a model from ``fit``, and
+        falls to zero within a call of 2,048 rows or more; a given rate is constant.
+        In smaller calls Adam's ``momentum`` is at most 0.3.
 
         The scaling, the categories and the classes follow the data.
 

@@ -29,9 +29,9 @@ learning_rate_init : float or "auto", default="auto"
     The peak learning rate.
 learning_rate : {"linear", "cosine", "constant"}, default="linear"
     The schedule over ``max_iter`` passes. The first two warm up and then fall
-    to zero. ``partial_fit`` always keeps the rate constant.
+    to zero. ``partial_fit`` does not use it.
 momentum : float, default=0.9
-    The momentum of "sgd".
+    The momentum of "sgd", and the decay of the mean gradient (β₁) of the others.
 batch_size : int or "auto", default="auto"
     Rows in each step of each replica.
 max_iter : int or "auto", default="auto"
