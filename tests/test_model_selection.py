@@ -143,6 +143,8 @@ def test_shuffled_folds_keep_labels_and_weights_with_their_rows():
 
 def test_other_tools_take_a_view():
     X, y = view_of_frame()
+    with pytest.raises(TypeError, match="takes positions"):
+        X[["a", "b"]]
     X_train, X_test, y_train, y_test = train_test_split(
         X, y, stratify=y, random_state=0
     )

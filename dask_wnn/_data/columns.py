@@ -216,7 +216,7 @@ def _key(value: Any) -> int:
 def _read_keys(column: pd.Series, label: str) -> np.ndarray:
     try:
         codes, values = pd.factorize(column.array)
-    except TypeError as error:
+    except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"{label}: each argument must be a string or a number ({error})."
         ) from None

@@ -38,7 +38,11 @@ def as_features(X: Any) -> Features:
         if isinstance(X, list) and X and isinstance(X[0], dict):
             X = pd.DataFrame(X)
         if not isinstance(X, pd.DataFrame):
-            X = _as_array(X)
+            given, X = type(X), _as_array(X)
+            if X.ndim == 0:
+                raise ValueError(
+                    f"Expected 2D array or DataFrame for X, got a {given.__name__}."
+                )
     check_shape(X.shape)
     if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
         return pd.DataFrame(X.astype(object) if X.dtype.kind in "ST" else X)

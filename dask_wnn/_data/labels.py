@@ -24,7 +24,9 @@ def distinct_labels(y: Values) -> tuple[np.ndarray, np.ndarray]:
         if held in ("integer", "boolean", "floating", "mixed-integer-float"):
             labels = np.array(labels.tolist())
         elif held not in ("string", "empty"):
-            raise ValueError(f"Unknown label type: y holds {held} values.")
+            raise ValueError(
+                f"Unknown label type: y holds {held} values; use text or integers."
+            )
     if labels.dtype.kind in "fc" and (as_floats(labels, "y") % 1).any():
         raise ValueError(
             "Unknown label type: continuous. y must hold classes; to predict a "

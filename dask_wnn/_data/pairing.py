@@ -181,9 +181,9 @@ class Dataset:
         """
         if not isinstance(self.runner, DaskRunner):
             return [function(self.block, *arguments(0))]
-        marks = self._marks or [None] * len(self._calls)
+        marks = dict(enumerate(self._marks))
         calls = [
-            (function, marks[i], len(call), *call, *arguments(i))
+            (function, marks.get(i), len(call), *call, *arguments(i))
             for i, call in enumerate(self._calls)
         ]
         return self.runner.map(_on_block, calls)

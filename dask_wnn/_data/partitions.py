@@ -176,6 +176,10 @@ class RowView:
 
     def __getitem__(self, key: Any) -> "RowView":
         rows, columns = key if isinstance(key, tuple) else (key, ...)
+        if "U" in (np.asarray(rows).dtype.kind, np.asarray(columns).dtype.kind):
+            raise TypeError(
+                "A view takes positions; select columns by name beforehand."
+            )
         view = replace(self, positions=np.atleast_1d(self.positions[rows]))
         if columns is ... or (isinstance(columns, slice) and columns == slice(None)):
             return view

@@ -127,7 +127,7 @@ class BaseWNN(TableEstimator):
     def __init__(
         self,
         hidden_layer_sizes: Any = "auto",
-        activation: Any = "morlet",
+        activation: Any = "mexican_hat",
         *,
         skip_connection: bool = True,
         scaling: str | None = "robust",

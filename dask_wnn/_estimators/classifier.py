@@ -124,7 +124,7 @@ class WNNClassifier(TableClassifier, BaseWNN):
     def __init__(
         self,
         hidden_layer_sizes: Any = "auto",
-        activation: Any = "morlet",
+        activation: Any = "mexican_hat",
         *,
         skip_connection: bool = True,
         scaling: str | None = "robust",

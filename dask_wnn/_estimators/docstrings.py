@@ -15,7 +15,7 @@ trained on where they lie, by whichever scheduler is active. Parameters left at
     "training": """
 hidden_layer_sizes : tuple of int or "auto", default="auto"
     The number of units in each hidden layer.
-activation : str or tuple of str, default="morlet"
+activation : str or tuple of str, default="mexican_hat"
     "morlet", "gaussian", "mexican_hat", "logistic" or "tanh"; one name, or one
     for each hidden layer.
 skip_connection : bool, default=True

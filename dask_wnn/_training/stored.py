@@ -87,6 +87,7 @@ def pack_encoding(encoding: Encoding) -> dict:
         "scale": scaling.scale,
         "flagged": scaling.flagged,
         "scaled": scaling.active,
+        "tails": scaling.tails,
         "levels": [(levels.keys, levels.dropped) for levels in encoding.levels],
         "target": _pack_target(encoding.target),
         "n_rows": encoding.n_rows,
@@ -96,7 +97,11 @@ def pack_encoding(encoding: Encoding) -> dict:
 def unpack_encoding(state: dict) -> Encoding:
     schema = Schema(state["names"], state["kinds"])
     scaling = Scaling(
-        state["centre"], state["scale"], state["flagged"], state["scaled"]
+        state["centre"],
+        state["scale"],
+        state["flagged"],
+        state["scaled"],
+        state["tails"],
     )
     levels = tuple(Levels(keys, dropped) for keys, dropped in state["levels"])
     n_numeric, sources = len(schema.numeric), scaling.inputs["source"]

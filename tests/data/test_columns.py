@@ -10,6 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numba.core import event
 from numpy.testing import assert_array_equal
@@ -171,6 +172,7 @@ def test_dates_and_durations_become_seconds():
         (pd.period_range("2020", periods=3000, freq="D"), "periods"),
         (np.arange(3000) * 1j, "[Cc]omplex"),
         ([[i] for i in range(3000)], "must be a string or a number"),
+        (pd.arrays.ArrowExtensionArray(pa.array([[1]] * 3000)), "a string or a number"),
         ([f"{i},5" for i in range(3000)], "as text"),
         ([f"${i}.50" for i in range(3000)], "as text"),
         (["1", "?", *map(str, range(2998))], r"as text, such as '\?'"),
@@ -226,6 +228,24 @@ def test_csv_files_give_the_model_of_the_clean_frame(
         assert_array_equal(model.predict(X), expected)
     blocks = dd.read_csv(path, blocksize=4000).drop(columns="y")
     assert_array_equal(model.predict(blocks).compute(), expected)
+
+
+def test_parquet_from_other_writers_is_read_by_value(tmp_path, regressor):
+    def rows(start):
+        days = range(start, start + 100)
+        return {
+            "day": [datetime.date(2020, 1, 1) + datetime.timedelta(i) for i in days],
+            "price": [decimal.Decimal(i % 50) / 4 for i in days],
+            "paid": [None if start and i % 3 == 0 else i % 2 == 0 for i in days],
+            "items": [None if start and i % 5 == 0 else i % 7 for i in days],
+        }
+
+    for start in (0, 100):  # Only the second file has gaps.
+        pq.write_table(pa.table(rows(start)), tmp_path / f"{start}.parquet")
+    lazy, X = dd.read_parquet(tmp_path), pd.read_parquet(tmp_path)
+    model = regressor().fit(lazy, np.arange(200))
+    assert model.score(X, np.arange(200)) > 0.95
+    assert_array_equal(model.predict(lazy).compute(), model.predict(X))
 
 
 def test_partitions_in_which_a_column_is_all_missing(mixed, regressor):

@@ -185,6 +185,8 @@ def test_containers_that_are_not_tables_are_refused(numbers, regressor):
         regressor().fit(da.from_array(X, (300, 4)).map_blocks(sparse.csr_matrix), y)
     with pytest.raises(TypeError, match="Expected a Dask array or DataFrame"):
         regressor().fit(dask.delayed(X), y)
+    with pytest.raises(ValueError, match="got a LazyFrame"):
+        regressor().fit(pl.LazyFrame(X), y)
     with pytest.raises(ValueError, match="Expected 2D array"):
         regressor().fit(as_dask_frame(y, 300), y)
 
