@@ -13,6 +13,7 @@ from .rows import shuffle_runs
 from .solvers import SOLVERS
 from .vectors import LANES
 
+_CALM_INPUTS = 80
 _NO_RATES, _NO_GROUPS = np.empty(0), np.empty(0, GROUP)
 _NO_DROPOUT = np.empty(0, np.float32)
 
@@ -108,19 +109,31 @@ def initialise(architecture: Architecture, seed: int) -> Network:
     return network
 
 
+def _factors(architecture: Architecture, descent: Descent) -> dict[str, tuple]:
+    """Give the factors on the rate and on the weight decay, where they are not one."""
+    # Adam moves every weight about equally far, so a sum of many moves too fast.
+    adaptive = descent.solver != "sgd"
+    calm = min(1.0, _CALM_INPUTS / architecture.n_inputs) if adaptive else 1.0
+    return {
+        "weights_0": (calm**0.7, 2.0),  # Noise in the inputs is stopped best here.
+        f"weights_{len(architecture.hidden)}": (1.0, 0.3),
+        "skip": (calm, 0.3),
+        "input_dilations": (3.0 * (adaptive and descent.dilate_inputs), 0.0),
+    }
+
+
 @lru_cache(maxsize=256)
 def _groups(architecture: Architecture, descent: Descent) -> np.ndarray:
-    layout = lay_out(architecture)
-    weights_end = layout.places["translations_0"][0]
-    inputs, units = (
-        layout.places[f"{n}"][0] for n in ("input_dilations", "dilations_0")
-    )
-    groups = [
-        (0, weights_end, 1.0, descent.weight_decay),
-        (weights_end, inputs - weights_end, 1.0, 0.0),
-        (inputs, units - inputs, float(descent.dilate_inputs), 0.0),
-        (units, layout.size - units, 1.0, 0.0),
-    ]
+    layout, factors = lay_out(architecture), _factors(architecture, descent)
+    _, *stops = *(place[0] for place in layout.places.values()), layout.size
+    groups: list[tuple] = []
+    for (name, (start, _, _)), stop in zip(layout.places.items(), stops, strict=True):
+        decays = name.startswith(("weights", "embedding"))
+        pace, decay = factors.get(name, (1.0, float(decays)))
+        decay *= descent.weight_decay
+        if groups and groups[-1][2:] == (pace, decay):
+            start = groups.pop()[0]
+        groups.append((start, stop - start, pace, decay))
     return np.array(groups, GROUP)
 
 

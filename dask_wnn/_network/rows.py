@@ -28,7 +28,10 @@ from .vectors import (
 INPUT = np.dtype(
     [
         ("source", np.int64),
-        *((name, np.float64) for name in ("centre", "gain", "knee", "reach", "fill")),
+        *(
+            (name, np.float64)
+            for name in ("centre", "gain", "knee", "reach", "fill", "shift")
+        ),
     ]
 )
 _ANY_FLOATS = reads(float32, 2, "A"), reads(float64, 2, "A")
@@ -141,8 +144,9 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
     """Fill ``columns`` (inputs, rows in whole vectors) from ``values`` (rows, any).
 
     An input is z = (x - centre) gain up to |z| = knee. Beyond, its size is
-    knee + reach log(1 + (|z| - knee) / reach). NaN gives ``fill``. Returns
-    whether any |z| reached ``LIMIT``, as infinity does.
+    knee + reach log(1 + (|z| - knee) / reach). NaN gives ``fill``. Last,
+    ``shift`` is subtracted. Returns whether any |z| reached ``LIMIT``, as
+    infinity does.
     """
     extreme = False
     for block in range(0, values.shape[0], 4 * LANES):
@@ -161,7 +165,7 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
                     bent = knee + reach * log(1.0 + if_less(0.0, excess, excess, 0.0))
                     z = if_less(knee, size, if_less(z, 0.0, 0.0 - bent, bent), z)
                     z = if_less(-1.0, size, z, spec.fill)
-                store(target + row, z)
+                store(target + row, z - spec.shift)
     return extreme
 
 

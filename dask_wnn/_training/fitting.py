@@ -35,7 +35,7 @@ def fit(
     seed = draw_seed(settings.random_state) if previous is None else previous.seed
     if previous is None:
         encoding = start_encoding(settings, data, summary)
-        model = start_model(settings, encoding, seed, online=False)
+        model = start_model(settings, encoding, seed)
     else:
         model = follow(previous.model, summary, summary.n_rows, settings)
     recipe = choose_recipe(settings, model, summary.sizes, validation is not None)
@@ -77,9 +77,9 @@ def conclude(
     model = Model(encoding, run.best)
     earlier = previous or Fit(model, seed, {})
     return Fit(
-        *(model, seed, recipe.resolved(), earlier.n_iter + len(run.losses)),
+        *(model, seed, run.steer(recipe).resolved(), earlier.n_iter + len(run.losses)),
         earlier.losses + run.losses,
-        earlier.validation_losses + run.validation_losses,
+        earlier.validation_losses + (() if recipe.watch else run.validation_losses),
     )
 
 
@@ -124,13 +124,30 @@ def start_encoding(settings: Any, data: Dataset, summary: Summary) -> Encoding:
     return Encoding.fit(schema, summary, target, settings.scaling is not None)
 
 
-def start_model(settings: Any, encoding: Encoding, seed: int, online: bool) -> Model:
+def start_model(settings: Any, encoding: Encoding, seed: int) -> Model:
     """Draw a network that starts out near the best constant prediction."""
-    architecture = choose_architecture(settings, encoding, online)
+    architecture = choose_architecture(settings, encoding)
     network = initialise(architecture, derive(seed, Use.INITIALISE))
     outputs = f"translations_{len(architecture.hidden)}"
     network.array(outputs)[:] = -encoding.target.baseline()[0]
     return Model(encoding, network)
+
+
+def plan_shards(
+    data: Dataset, summary: Summary, encoding: Encoding, recipe: Recipe, seed: int
+) -> list[Handle]:
+    """Make the tasks that encode the data and, if asked to, mix it."""
+    runner, row_bytes = data.runner, 4 * encoding.width(summary.weighted)
+    require_memory(runner, summary.n_rows * row_bytes)
+    blocks = encode_blocks(
+        data, encoding, recipe.held_fraction, recipe.mix, seed, summary.sizes
+    )
+    blocks = [block for block, size in zip(blocks, summary.sizes, strict=True) if size]
+    if not recipe.mix:
+        return blocks
+    sizes = [size * row_bytes for size in summary.sizes if size]
+    n_shards = recipe.n_replicas * -(-sum(sizes) // (recipe.n_replicas * SHARD_BYTES))
+    return deal(runner, blocks, sizes, n_shards, derive(seed, Use.DEAL))
 
 
 def make_shards(
@@ -142,22 +159,12 @@ def make_shards(
     seed: int,
 ) -> tuple[list[Handle], list[Handle]]:
     """Encode the data once; give the shards to train on and those to validate on."""
-    runner, row_bytes = data.runner, 4 * encoding.width(summary.weighted)
-    require_memory(runner, summary.n_rows * row_bytes)
-    blocks = encode_blocks(
-        data, encoding, recipe.held_fraction, recipe.mix, seed, summary.sizes
-    )
-    shards = [block for block, size in zip(blocks, summary.sizes, strict=True) if size]
-    sizes = [size * row_bytes for size in summary.sizes if size]
-    if recipe.mix:
-        each = -(-sum(sizes) // (recipe.n_replicas * SHARD_BYTES))
-        n_shards = each * recipe.n_replicas
-        shards = deal(runner, shards, sizes, n_shards, derive(seed, Use.DEAL))
-    shards = runner.persist(shards)
+    runner = data.runner
+    shards = runner.persist(plan_shards(data, summary, encoding, recipe, seed))
     if validation is not None:
-        held = runner.persist(encode_blocks(validation, encoding, 1, False, seed))
-    elif recipe.held_fraction and runner.has_cluster():
-        held = runner.persist(runner.map(held_rows, [(shard,) for shard in shards]))
-    else:
-        held = shards if recipe.held_fraction else []
-    return shards, held
+        held = encode_blocks(validation, encoding, 1, False, seed)
+        return shards, runner.persist(held)
+    if recipe.held_fraction and runner.has_cluster():
+        held = runner.hurry(runner.map(held_rows, [(shard,) for shard in shards]))
+        return shards, runner.persist(held)
+    return shards, shards if recipe.held_fraction else []

@@ -16,7 +16,7 @@ from .model import Model
 
 MEMORY = 4096  # Rows over which the scaling forgets.
 _FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regime.
-_CLIPPED = 6.0  # The soft clipping has bent an input this large down from 30 scales.
+_CLIPPED = 5.4  # The soft clipping has bent an input this large down from 12 scales.
 _MANY = 1024  # Rows that are believed however far off they lie.
 _YOUNG = 20  # Steps before a network has anything worth keeping.
 _MAX_WEIGHT = 10.0  # A larger one would throw most rows outside a unit's wavelet.
@@ -62,16 +62,17 @@ def follow(model: Model, summary: Summary, n_rows: int, settings: Any) -> Model:
     say = _Say(n_rows / (n_rows + remembered), summary.n_rows, remembered)
     batch = Scaling.fit(summary.numbers, old.scaling.active)
     target, restarted = _follow_target(old.target, summary.target, say, settings)
+    scaling, moved = _follow_scaling(old.scaling, batch, say)
     new = Encoding(
         old.schema,
-        _follow_scaling(old.scaling, batch, say),
+        scaling,
         tuple(map(_follow_levels, old.levels, summary.categories)),
         target,
         old.n_rows + summary.n_rows,
     )
     network = regrow(model.network, old, new)
     if network.steps >= _YOUNG and old.scaling.active:
-        _absorb_scaling(network, old.scaling, new.scaling, batch.centre)
+        _absorb_scaling(network, old.scaling, scaling, batch.centre, moved)
     if isinstance(old.target, QuantityCoding) and isinstance(target, QuantityCoding):
         _absorb_target(network, old.target, target, restarted)
     return Model(new, network)
@@ -103,7 +104,7 @@ def _blend(old: Any, batch: Any, say: _Say) -> tuple[np.ndarray, ...]:
     scale = np.where(batch.scale > 0, scale, at_rest)
 
     # Where many rows agree on another regime, the old one is no guide.
-    jumped = np.abs(gap) > _FAR * np.maximum(old.scale, batch.scale)
+    jumped = np.abs(gap) > np.maximum(6 * old.scale, 4 * batch.scale)
     narrowed = batch.scale * _FAR**2 < old.scale
     moved = (say.n_rows >= 16) & (batch.scale > 0) & (jumped | narrowed)
     anew = moved | np.isnan(old.centre)
@@ -114,13 +115,15 @@ def _blend(old: Any, batch: Any, say: _Say) -> tuple[np.ndarray, ...]:
     )
 
 
-def _follow_scaling(old: Scaling, batch: Scaling, say: _Say) -> Scaling:
+def _follow_scaling(old: Scaling, batch: Scaling, say: _Say) -> tuple[Scaling, Any]:
+    """Give the new scaling, and mark the columns that have moved far away."""
     fresh = [j for j in batch.flagged.tolist() if j not in old.flagged]
     flagged = np.append(old.flagged, fresh).astype(int)
     if not old.active:
-        return replace(old, flagged=flagged)
-    centre, scale, _ = _blend(old, batch, say)
-    return Scaling(centre, scale, flagged, True)
+        return replace(old, flagged=flagged), None
+    centre, scale, anew = _blend(old, batch, say)
+    moved = anew & (old.scale > 0) & (np.abs(centre - old.centre) > 6 * old.scale)
+    return replace(old, centre=centre, scale=scale, flagged=flagged), moved
 
 
 def _has_room(levels: Levels) -> bool:
@@ -163,12 +166,13 @@ def _follow_target(
 
 
 def _absorb_scaling(
-    network: Network, old: Scaling, new: Scaling, anchor: np.ndarray
+    network: Network, old: Scaling, new: Scaling, anchor: np.ndarray, moved: np.ndarray
 ) -> None:
     """Change the weights on the inputs to undo a change of centre and scale.
 
     That is exact for moderate changes. After extreme ones it holds at ``anchor``,
-    where the data now lies, which keeps the units alive there.
+    where the data now lies. Columns that have ``moved`` keep their weights: no unit
+    is alive out there, and what held of the old range is the best guess for the new.
     """
     n = len(old.centre)
     anchor = np.where(np.isnan(anchor), new.centre, anchor)
@@ -180,8 +184,8 @@ def _absorb_scaling(
     ratio = np.minimum(
         ratio, np.maximum(1.0, _MAX_WEIGHT / (strongest * shrink + 1e-9))
     )
-    ratio[new.scale == 0] = 1.0
-    shift = (before - ratio * after) * shrink
+    ratio[moved | (new.scale == 0)] = 1.0
+    shift = np.where(moved, 0.0, (before - ratio * after) * shrink)
 
     readers = [(first, "translations_0")]
     if network.architecture.skip:

@@ -49,7 +49,7 @@ def update(
         seed = draw_seed(settings.random_state)
         encoding = start_encoding(settings, data, summary)
         chosen = starting_settings(settings, encoding)
-        previous = Fit(start_model(chosen, encoding, seed, online=False), seed, {})
+        previous = Fit(start_model(chosen, encoding, seed), seed, {})
         model = previous.model
     else:
         n_rows = previous.unsummarised + summary.n_rows

@@ -1,7 +1,7 @@
 """The loop over passes: loss curves, early stopping and divergence."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,10 +25,18 @@ class Run:
         require_finite(replica.network, loss, recipe)
         losses = (*self.losses, loss.mean)
         if not held.weight:
-            return Run(replica, replica.network, losses)
+            return Run(replica, replica.network, losses, self.validation_losses)
         worse = held.mean >= min(self.validation_losses, default=np.inf)
         best = self.best if worse and recipe.patience is not None else replica.network
         return Run(replica, best, losses, (*self.validation_losses, held.mean))
+
+    def steer(self, recipe: Recipe) -> Recipe:
+        """Give the recipe with the weight decay that the curves call for by now."""
+        if recipe.watch is None:
+            return recipe
+        factor = recipe.watch.factor(self.losses, self.validation_losses)
+        decay = recipe.descent.weight_decay * factor
+        return replace(recipe, descent=recipe.descent._replace(weight_decay=decay))
 
     def is_over(self, recipe: Recipe) -> bool:
         """Tell whether the passes are used up, or have stopped helping."""
@@ -79,7 +87,10 @@ def run_passes(
     ]:
         number = len(runs[going[0]].losses)
         replicas = [runs[i].replica for i in going]
-        results = run_pass(runner, [courses[i] for i in going], replicas, number, held)
+        steered = [
+            replace(courses[i], recipe=runs[i].steer(courses[i].recipe)) for i in going
+        ]
+        results = run_pass(runner, steered, replicas, number, held)
         for i, result in zip(going, results, strict=True):
             runs[i] = runs[i].after(*result, courses[i].recipe)
         yield list(runs)

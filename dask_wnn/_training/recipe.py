@@ -8,13 +8,21 @@ import numpy as np
 from .._data.encoding import Encoding
 from .._network.layout import Architecture
 from .._network.network import Descent
+from . import defaults
+from .overfitting import Watch
 
 SCHEDULES = ("linear", "cosine", "constant")
+_WARM_UP = 0.15  # Of the fit.
+_REPLICA_MOMENTUM = 0.5  # At most, for Adam; more would lag behind short rounds.
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How one network is trained."""
+    """How one network is trained.
+
+    With ``patience``, held-out rows choose the best pass. With a ``watch``, they
+    steer the weight decay for a while, and then join the other rows.
+    """
 
     descent: Descent
     rate: float
@@ -27,6 +35,7 @@ class Recipe:
     held_fraction: float
     patience: int | None
     tol: float
+    watch: Watch | None
 
     def resolved(self) -> dict:
         """Give the values taken for the parameters that may be "auto"."""
@@ -49,7 +58,7 @@ class Recipe:
         left = 1 - progress
         if self.schedule == "cosine":
             left = np.sin(left * (np.pi / 2)) ** 2
-        return np.minimum(progress / 0.05, left).clip(max=1) * self.rate
+        return np.minimum(progress / _WARM_UP, left).clip(max=1) * self.rate
 
 
 def _chosen(value: Any, automatic: Any) -> Any:
@@ -66,22 +75,15 @@ def _per_layer(value: Any, n_layers: int, name: str) -> tuple:
     return values
 
 
-def choose_architecture(
-    settings: Any, encoding: Encoding, online: bool
-) -> Architecture:
+def choose_architecture(settings: Any, encoding: Encoding) -> Architecture:
     """Choose the network's shape. ``settings`` has the estimators' parameters."""
-    automatic: tuple[int, ...] = (96, 96)
-    if not isinstance(settings.activation, str):
-        automatic = automatic[:1] * len(settings.activation)
-    hidden = _chosen(settings.hidden_layer_sizes, automatic)
+    first, later = defaults.hidden_layer_sizes(encoding.n_rows)
+    depth = 2 if isinstance(settings.activation, str) else len(settings.activation)
+    hidden = _chosen(settings.hidden_layer_sizes, (first, *[later] * (depth - 1)))
     hidden = tuple(map(int, np.atleast_1d(hidden)))
-    widths = (
-        8 if online else int(min(16, len(levels) ** 0.5 + 1))
-        for levels in encoding.levels
-    )
     return Architecture(
         encoding.n_numbers,
-        tuple(zip(map(len, encoding.levels), widths, strict=True)),
+        tuple((n, defaults.embedding_width(n)) for n in map(len, encoding.levels)),
         hidden,
         _per_layer(settings.activation, len(hidden), "activation"),
         encoding.target.n_outputs,
@@ -90,44 +92,70 @@ def choose_architecture(
     )
 
 
+def _count_replicas(settings: Any, model: Any, sizes: tuple[int, ...]) -> int:
+    if settings.n_replicas == "partitions":
+        return sum(size > 0 for size in sizes)
+    automatic = defaults.n_replicas(sum(sizes), model.network.layout.size)
+    # Unmixed replicas see different distributions, and their mean suffers for it.
+    automatic = automatic if settings.mix_partitions else 1
+    return int(min(_chosen(settings.n_replicas, automatic), sum(sizes)))
+
+
+def _choose_descent(
+    settings: Any, n_layers: int, n_rows: int, n_replicas: int
+) -> Descent:
+    momentum = float(settings.momentum)
+    if n_replicas > 1 and settings.averaging != "plain" and settings.solver != "sgd":
+        momentum = min(momentum, _REPLICA_MOMENTUM)
+    return Descent(
+        settings.solver,
+        int(_chosen(settings.batch_size, defaults.batch_size(n_rows, n_replicas))),
+        momentum,
+        float(_chosen(settings.weight_decay, defaults.weight_decay(n_rows))),
+        _per_layer(_chosen(settings.dropout, 0.0), n_layers, "dropout"),
+        settings.scaling is not None,
+    )
+
+
 def choose_recipe(
-    settings: Any,
-    model: Any,
-    sizes: tuple[int, ...],
-    has_validation: bool,
-    online: bool = False,
+    settings: Any, model: Any, sizes: tuple[int, ...], has_validation: bool
 ) -> Recipe:
     """Choose how to train on blocks of ``sizes`` rows."""
     n_rows, architecture = sum(sizes), model.network.architecture
-    if settings.n_replicas == "partitions":
-        n_replicas = sum(size > 0 for size in sizes)
-    else:
-        n_replicas = min(_chosen(settings.n_replicas, 1), n_rows)
+    n_replicas = _count_replicas(settings, model, sizes)
+    max_iter = int(_chosen(settings.max_iter, defaults.max_iter(n_rows)))
     plain = settings.averaging == "plain"
-    descent = Descent(
-        settings.solver,
-        int(_chosen(settings.batch_size, 128)),
-        float(settings.momentum),
-        float(_chosen(settings.weight_decay, 0.3)),
-        _per_layer(_chosen(settings.dropout, 0.0), len(architecture.hidden), "dropout"),
-        settings.scaling is not None,
+    stopping = _chosen(settings.early_stopping, has_validation)
+    watching = (
+        settings.early_stopping == settings.weight_decay == "auto"
+        and not (has_validation or model.network.steps)
+        and max_iter >= 10
+        and defaults.watches_overfitting(n_rows, architecture.n_inputs)
     )
-    max_iter = 1 if online else int(_chosen(settings.max_iter, 50))
-    stopping = not online and _chosen(
-        settings.early_stopping, has_validation or n_rows >= 1000
-    )
+    watch, held_fraction = None, 0.0
+    if watching:
+        held_fraction, baseline = (
+            defaults.WATCHED_FRACTION,
+            model.encoding.target.baseline()[1],
+        )
+        watch = Watch(max_iter // 2, held_fraction * n_rows, float(baseline))
+    if stopping and not has_validation:
+        held_fraction = float(settings.validation_fraction)
+    patience = _chosen(settings.n_iter_no_change, max(10, max_iter // 2))
+    rate = _chosen(settings.learning_rate_init, defaults.learning_rate(n_replicas))
     return Recipe(
-        descent,
-        float(_chosen(settings.learning_rate_init, 0.01)),
-        "constant" if online else settings.learning_rate,
-        max_iter,
-        int(n_replicas),
-        1 if plain else 4,
-        0.0 if plain else 0.7,
-        bool(settings.mix_partitions),
-        float(settings.validation_fraction) if stopping and not has_validation else 0.0,
-        int(_chosen(settings.n_iter_no_change, max_iter)) if stopping else None,
-        float(settings.tol),
+        descent=_choose_descent(settings, len(architecture.hidden), n_rows, n_replicas),
+        rate=float(rate),
+        schedule=settings.learning_rate,
+        max_iter=max_iter,
+        n_replicas=n_replicas,
+        rounds_per_pass=1 if plain else defaults.rounds_per_pass(n_replicas, max_iter),
+        outer_momentum=0.0 if plain else defaults.outer_momentum(n_replicas),
+        mix=bool(settings.mix_partitions),
+        held_fraction=held_fraction,
+        patience=int(patience) if stopping else None,
+        tol=float(settings.tol),
+        watch=watch,
     )
 
 

@@ -34,6 +34,7 @@ class Visit(NamedTuple):
     rows: tuple[int, int, int]
     progress: tuple[float, float]
     seed: int
+    with_held: bool
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Course:
     recipe: Recipe
     shards: Sequence[Handle]
     seed: int
+
+    def validates(self, number: int) -> bool:
+        """Tell whether the held-out rows are still held out in pass ``number``."""
+        return self.recipe.watch is None or number < self.recipe.watch.n_passes
 
     def rounds(self, number: int) -> list[list[list[Visit]]]:
         """Plan pass ``number``: for each round, each replica's visits.
@@ -54,6 +59,7 @@ class Course:
         recipe, n_shards = self.recipe, len(self.shards)
         n_rounds = recipe.rounds_per_pass if recipe.n_replicas > 1 else n_shards
         whole, plan = recipe.n_replicas * n_rounds, []
+        with_held = not self.validates(number)
         parts = sorted(
             range(n_rounds), key=lambda i: derive(self.seed, Use.ORDER, number, i)
         )
@@ -72,7 +78,7 @@ class Course:
                         for edge in (low, high)
                     )
                     seed = derive(self.seed, Use.STEP, now, replica, shard)
-                    visits.append(Visit(shard, rows, (begin, end), seed))
+                    visits.append(Visit(shard, rows, (begin, end), seed, with_held))
                 replicas.append(visits)
             plan.append(replicas)
         return plan if recipe.n_replicas > 1 else [[[v for r in plan for v in r[0]]]]
@@ -81,6 +87,8 @@ class Course:
 def local_step(replica: Replica, shard: Shard, visit: Visit, recipe: Recipe) -> Replica:
     """Run minibatch SGD over one stretch of a shard."""
     rows = stretch(shard.train, *visit.rows)
+    if visit.with_held:
+        rows = np.concatenate([rows, stretch(shard.held, *visit.rows)])
     if not len(rows):
         return replica
     rates = recipe.rates(
@@ -163,14 +171,23 @@ def run_pass(
             elif trained:
                 current[c] = trained[0]
 
-    losses = runner.map(validate, [(r, shard) for r in current for shard in held])
+    judged = [
+        c for c, course in enumerate(courses) if held and course.validates(number)
+    ]
+    losses = runner.map(
+        validate, [(current[c], shard) for c in judged for shard in held]
+    )
     totals = [
         runner.fold(add_losses, losses[start : start + len(held)])
         for start in range(0, len(losses), len(held) or 1)
     ]
     results = runner.compute([*current, *totals])
-    held_losses = results[len(current) :] or [Loss()] * len(current)
+    held_losses = dict(zip(judged, results[len(current) :], strict=True))
     return [
-        (Replica(done.network, done.velocity), done.earlier.plus(done.loss), loss)
-        for done, loss in zip(results, held_losses, strict=False)
+        (
+            Replica(done.network, done.velocity),
+            done.earlier.plus(done.loss),
+            held_losses.get(c, Loss()),
+        )
+        for c, done in enumerate(results[: len(current)])
     ]

@@ -1,0 +1,59 @@
+"""What "auto" means in a fit. Each rule follows the size of the data and no more."""
+
+import math
+
+SMALL, LARGE = 1000, 50_000  # Rows.
+WATCHED_FRACTION = 0.15
+
+
+def hidden_layer_sizes(n_rows: int) -> tuple[int, int]:
+    if n_rows < SMALL:
+        return 64, 64
+    return (160, 64) if n_rows < LARGE else (192, 96)
+
+
+def embedding_width(n_levels: int) -> int:
+    return min(16, math.isqrt(n_levels) + 1)
+
+
+def max_iter(n_rows: int) -> int:
+    if n_rows < SMALL:
+        return 50
+    return round(min(max(50 * (15_000 / n_rows) ** 0.3, 5), 70))
+
+
+def weight_decay(n_rows: int) -> float:
+    return min(0.4 * (15_000 / n_rows) ** 0.7, 3.0)
+
+
+def watches_overfitting(n_rows: int, n_inputs: int) -> bool:
+    """Tell whether noise could be learned by heart, and enough rows would show it."""
+    return SMALL <= n_rows < min(500 * n_inputs, LARGE)
+
+
+def n_replicas(n_rows: int, n_parameters: int) -> int:
+    """Grow with the root of the rows, while each replica has work worth a task."""
+    if n_rows < LARGE:
+        return 1
+    wanted = min(math.sqrt(n_rows / 125_000), n_rows * n_parameters / 1e9, 64)
+    return 2 ** int(math.log2(max(wanted, 2)))
+
+
+def batch_size(n_rows: int, n_replicas: int) -> int:
+    """Take smaller batches on more replicas, since each makes fewer steps."""
+    alone = 64 * 2 ** sum(n_rows >= size for size in (SMALL, 100_000, 1_000_000))
+    return max(16, alone >> int(math.log(max(n_replicas / 2, 1), 4)))
+
+
+def learning_rate(n_replicas: int) -> float:
+    return 0.01 if n_replicas <= 4 else 0.007
+
+
+def rounds_per_pass(n_replicas: int, max_iter: int) -> int:
+    """Merge often enough, over the whole fit, for the outer momentum to build up."""
+    return min(math.ceil(min(2.5 * n_replicas**2, 250) / max_iter), 32)
+
+
+def outer_momentum(n_replicas: int) -> float:
+    """Lengthen the merged step, which averaging has freed of most of its noise."""
+    return min(1 - 0.8 * n_replicas**-0.67, 0.93) if n_replicas > 1 else 0.0
