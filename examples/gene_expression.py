@@ -144,8 +144,9 @@ def main():
         for ax, (mode, table) in zip(axes, tables.items(), strict=True):
             report.table(f"genes-{mode}", table)
             areas = table.pivot(index="settings", columns="wavelet", values="AUC")
-            areas.plot.bar(ax=ax, title=mode, ylabel="AUC", ylim=(0, 1), rot=0)
-            ax.legend(loc="lower right")
+            areas.plot.bar(ax=ax, title=mode, ylabel="AUC", ylim=(0, 1.15), rot=0)
+            ax.set_xlabel("settings (no bar: every fit diverged)")
+            ax.legend(loc="upper center", ncols=2)
 
 
 if __name__ == "__main__":
