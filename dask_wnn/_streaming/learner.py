@@ -66,7 +66,7 @@ class SlidingWindowLearner(Storable):
     Attributes
     ----------
     estimator_ : estimator
-        The current model. Later updates replace it, and do not change it.
+        A copy of the current model, which later updates do not change.
     metrics_ : mapping
         The metrics over every row scored so far.
     history_ : DataFrame
@@ -184,17 +184,17 @@ class SlidingWindowLearner(Storable):
         if old.is_trained:
             rows = read_rows(old.estimator, rows)
             scored = score(old.estimator, self._classifies, rows)
-        slider, window = Slider(self.window, self.max_rows), old.window
+        slider = Slider(self.window, self.max_rows)
+        window = slider.review(old.window, scored.values, self._classifies, n_new)
         reach = slider.reach(n_new, n_columns)
-        if window.rows is None:
-            estimator = self._train(old.estimator, rows)
-            if not reach:
-                return _Lesson(n_new, scored, estimator, window)
-            rows = read_rows(estimator, rows).take(np.arange(n_new))
-        else:
-            places = slider.choose(len(window.rows.y), n_new, old.n_batches)
+        if not reach:
+            return _Lesson(n_new, scored, self._train(old.estimator, rows), Window())
+        if window.rows is not None:
             rows = join(window.rows, rows)
-            estimator = self._train(old.estimator, rows.take(places))
+        places = slider.choose(len(rows.y) - n_new, n_new, old.n_batches)
+        estimator = self._train(old.estimator, rows.take(places))
+        if window.rows is None:  # Still the producer's memory, perhaps unparsed.
+            rows = read_rows(estimator, rows).take(np.arange(n_new))
         return _Lesson(
             n_new, scored, estimator, slider.slide(window, rows, n_new, reach)
         )
@@ -207,6 +207,7 @@ class SlidingWindowLearner(Storable):
         scored, survey = score_lazily(model, self._classifies, X, y, reach)
         if not survey.n_rows:
             return _Lesson()
+        window = slider.review(window, scored.values, self._classifies, survey.n_rows)
         past = []
         if window.rows is not None:
             n_kept = len(window.rows.y)
@@ -250,7 +251,7 @@ class SlidingWindowLearner(Storable):
         return self._respond(X, "predict_proba")
 
     def _respond(self, X: Any, method: str) -> Any:
-        estimator = self.estimator_
+        estimator = self._current()
         X = in_known_order(estimator, X if is_lazy(X) else as_features(X))
         return getattr(estimator, method)(X)
 
@@ -279,6 +280,9 @@ class SlidingWindowLearner(Storable):
 
     @property
     def estimator_(self) -> Any:
+        return snapshot(self._current())
+
+    def _current(self) -> Any:
         progress = self._fit
         if not progress.is_trained:
             raise NotFittedError("This learner has no model yet; call update first.")

@@ -10,9 +10,10 @@ from scipy.special import expit
 from .._data.containers import as_floats
 from .._data.labels import unite_labels
 
-# Scores are binned by their logit, so confident models keep their resolution.
+# Scores are binned by their logit, up to ±16: finely near even odds, where an
+# unsure model puts all its rows, and still usefully for a confident one.
 N_BINS = 512
-_EDGES = expit(np.linspace(-16, 16, N_BINS - 1))
+_EDGES = expit(np.sinh(np.linspace(-3.5, 3.5, N_BINS - 1)))
 _EPSILON = float(np.finfo(float).eps)
 
 

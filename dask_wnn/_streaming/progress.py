@@ -6,6 +6,7 @@ import numpy as np
 
 from .._data.containers import Table
 from .._training.stored import require
+from .drift import UsualError
 from .metrics import ClassTally, ErrorTally
 from .results import History
 from .window import Rows, Window
@@ -29,7 +30,12 @@ def pack_progress(progress: Progress, max_history: int) -> dict:
     if isinstance(X, Table):
         X = {"numbers": X.numbers, "keys": X.keys}
     return progress._asdict() | {
-        "window": {"X": X, "y": y, "sizes": progress.window.sizes},
+        "window": {
+            "X": X,
+            "y": y,
+            "sizes": progress.window.sizes,
+            "usual": tuple(progress.window.usual),
+        },
         "tally": None if tally is None else tally._asdict(),
         "history": np.array(progress.history.latest(max_history)),
     }
@@ -37,12 +43,12 @@ def pack_progress(progress: Progress, max_history: int) -> dict:
 
 def unpack_progress(state: dict) -> Progress:
     """Undo ``pack_progress``."""
-    X, y, sizes = (state["window"][key] for key in ("X", "y", "sizes"))
+    X, y, sizes, usual = (state["window"][k] for k in ("X", "y", "sizes", "usual"))
     if isinstance(X, dict):
         X, schema = Table(X["numbers"], X["keys"]), state["estimator"]._schema
         shapes = (len(y), len(schema.numeric)), (len(y), len(schema.categorical))
         require((X.numbers.shape, X.keys.shape) == shapes, "window")
-    window = Window(None if X is None else Rows(X, y), sizes)
+    window = Window(None if X is None else Rows(X, y), sizes, UsualError(*usual))
     tally, entries = state["tally"], state["history"].tolist()
     if tally is not None:
         tally = (ClassTally if "classes" in tally else ErrorTally)(**tally)

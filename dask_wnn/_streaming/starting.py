@@ -40,7 +40,7 @@ def snapshot(estimator: Any) -> Any:
 
 def is_fitted(estimator: Any) -> bool:
     """Tell whether an estimator can predict."""
-    if not hasattr(estimator, "__sklearn_tags__"):
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "__sklearn_tags__")):
         return any(name.endswith("_") for name in vars(estimator))
     try:
         check_is_fitted(estimator)

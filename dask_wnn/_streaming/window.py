@@ -10,6 +10,7 @@ import pandas as pd
 from .._data.containers import Table, join_rows, take_rows
 from .._estimators.base import TableEstimator
 from .._estimators.responses import check_columns
+from .drift import UsualError
 
 # The automatic window. It reaches back so many rows, or batches if that is further.
 _REACH_ROWS, _REACH_BATCHES = 1000, 4
@@ -86,10 +87,11 @@ def join(*parts: Rows) -> Rows:
 
 
 class Window(NamedTuple):
-    """The latest rows, oldest first, and the sizes of the batches they came in."""
+    """The latest rows, oldest first, and their batches' sizes and usual error."""
 
     rows: Rows | None = None
     sizes: tuple[int, ...] = ()
+    usual: UsualError = UsualError()
 
 
 class Slider(NamedTuple):
@@ -112,17 +114,28 @@ class Slider(NamedTuple):
         end = n_kept + n_new
         count = int(min(end, max(n_new, self.max_rows or inf)))
         stop = end if with_new else n_kept
-        if self.length != "auto" or count == n_new:
+        if self.length != "auto":
             return np.arange(end - count, stop)
         replayed = end - 1 - _ages(count, n_new, number % 64)
         if not with_new:
             return replayed[replayed < n_kept]
         return np.concatenate([replayed, np.arange(n_kept, end)])
 
+    def review(
+        self, window: Window, values: tuple | None, classifies: bool, n_new: int
+    ) -> Window:
+        """Note a new batch's metrics. An automatic window empties at a drift."""
+        if self.length != "auto" or values is None:
+            return window
+        error, least = (1 - values[0], 0.2) if classifies else (values[1], 0.0)
+        has_drifted = window.usual.is_alarmed_by(error, n_new, least)
+        rows = None if has_drifted else window.rows
+        return Window(rows, (), window.usual.after(error))
+
     def slide(self, window: Window, rows: Rows, n_new: int, reach: float) -> Window:
         """Give the next window, from ``rows`` that end with a batch of ``n_new``."""
         if isinstance(self.length, str):
-            return Window(rows.tail(reach))
+            return Window(rows.tail(reach), (), window.usual)
         sizes = (*window.sizes, n_new)[2 - self.length :]
         return Window(rows.tail(min(reach, sum(sizes))), sizes)
 

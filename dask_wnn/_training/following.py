@@ -48,7 +48,10 @@ def has_strayed(encoding: Encoding, rows: np.ndarray) -> bool:
         if np.count_nonzero(sizes > np.where(target.scale, _FAR, 0)):
             return True
     # A few outliers are no reason; they are clipped.
-    far, many = np.abs(rows[:, : encoding.n_numbers]) > _CLIPPED, 0.4 * len(rows)
+    far, many = (
+        np.abs(rows[:, : len(encoding.scaling.centre)]) > _CLIPPED,
+        0.4 * len(rows),
+    )
     return bool(
         np.count_nonzero(far) > many
         and encoding.scaling.active
@@ -123,7 +126,13 @@ def _follow_scaling(old: Scaling, batch: Scaling, say: _Say) -> tuple[Scaling, A
         return replace(old, flagged=flagged), None
     centre, scale, anew = _blend(old, batch, say)
     moved = anew & (old.scale > 0) & (np.abs(centre - old.centre) > 6 * old.scale)
-    return replace(old, centre=centre, scale=scale, flagged=flagged), moved
+    # A logarithmic input stays as it is, unless it has to move with its column.
+    tails = old.tails.copy()
+    for tail in tails:
+        if moved[j := int(tail[0])]:
+            ratio = scale[j] / old.scale[j]
+            tail[1:3] = centre[j] + (tail[1] - old.centre[j]) * ratio, tail[2] * ratio
+    return Scaling(centre, scale, flagged, True, tails), moved
 
 
 def _has_room(levels: Levels) -> bool:

@@ -1,5 +1,6 @@
 """What the "auto" parameters mean when a network learns online."""
 
+from statistics import fmean
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,6 +15,7 @@ _DECAY = 0.2
 # Adam's usual 0.9 would hold back most of the newest rows' step until after the
 # next prediction.
 _INERTIA = 0.3
+_SURGE = 2.0  # The most that a drift adds to the rate, as a multiple of it.
 _CALM = 0.03  # The share of the rate that a fitted model starts with.
 
 
@@ -44,17 +46,23 @@ def fitted_loss(previous: Fit) -> float | None:
 
 
 def _urgency(previous: Fit, model: Model) -> float:
-    """Give the share of the rate to use, from how much of its skill a fit has lost.
+    """Give a factor on the rate, from how much of its skill the model has lost.
 
-    Steps that suit a drifting stream would shake a converged network apart.
+    It rises for a while after a drift. It is small for a model from ``fit`` that
+    still does well, as steps that suit a stream would shake that apart.
     """
-    reached = fitted_loss(previous)
-    if reached is None:
+    losses, reached = previous.losses, fitted_loss(previous)
+    if reached is None and len(losses) < 8:
         return 1.0
-    recent = previous.losses[-8:]
-    skill = max(model.encoding.target.baseline()[1] - reached, 1e-9)
-    lost = (sum(recent) / len(recent) - reached) / skill
-    return float(min(max(2 * lost, _CALM), 1.0))
+    constant = model.encoding.target.baseline()[1]
+
+    def lost(usual: float, n_recent: int) -> float:
+        return max(0, fmean(losses[-n_recent:]) - usual) / max(constant - usual, 1e-9)
+
+    surge = 1 + _SURGE * min(lost(fmean(losses[-64:]), 4), 1)
+    return (
+        surge if reached is None else surge * min(max(2 * lost(reached, 8), _CALM), 1)
+    )
 
 
 def choose_online_recipe(
@@ -63,6 +71,7 @@ def choose_online_recipe(
     """Choose how to make one pass over blocks of ``sizes`` rows."""
     n_rows, widest = sum(sizes), max(model.network.architecture.hidden)
     rate = _RATE * min(1.0, _WIDTH / widest) ** 0.5 * _urgency(previous, model)
+    rate *= min(1.0, n_rows / 16) ** 0.5  # The gradient of a few rows is noisy.
     # A long pass can end on a converged network, and later ones need move less.
     anneals = n_rows >= LARGE and isinstance(settings.learning_rate_init, str)
     if anneals:

@@ -1,0 +1,170 @@
+"""The encoding follows a stream, and the network keeps what it has learned."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_digits, make_friedman1
+
+from dask_wnn import WNNClassifier, WNNRegressor
+
+# With this rate, any change in the predictions is the encoding's doing.
+FROZEN = {"learning_rate_init": 1e-12}
+SMALL = {"hidden_layer_sizes": (16, 16), "max_iter": 10, "random_state": 0}
+
+
+def table(n_rows=600, seed=0, kinds="ab"):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(-1, 1, (n_rows, 2)), columns=["u", "v"])
+    X["first"], X["second"] = (rng.choice(list(k), n_rows) for k in (kinds, "pq"))
+    y = X.u + np.sin(3 * X.v) + (X["first"] == "a") - (X.second == "p")
+    return X.assign(still=7.0), y
+
+
+def follow(model, X, y):
+    twin = copy.copy(model).set_params(**FROZEN)
+    for _ in range(60):  # Familiar rows are not summarised at every call.
+        twin.partial_fit(X, y)
+    assert twin._model.encoding.n_rows > model._model.encoding.n_rows
+    return twin
+
+
+@pytest.fixture(scope="module")
+def regressor():
+    return WNNRegressor(**SMALL).fit(*table())
+
+
+@given(st.floats(-0.7, 0.7), st.floats(0.8, 3), st.floats(-3, 3), st.floats(0.5, 5))
+def test_new_scales_leave_predictions_alone(regressor, shift, gain, offset, factor):
+    X, y = table(200)
+    numbers = X[["u", "v"]] * gain + shift
+    twin = copy.copy(regressor).set_params(**FROZEN)
+    # A first missing value makes the encoding look at the batch.
+    twin.partial_fit(X.assign(**numbers, still=np.nan), y * factor + offset)
+    old, new = regressor._model.encoding, twin._model.encoding
+    assert (old.scaling.centre[:2] != new.scaling.centre[:2]).all()
+    assert old.target.scale != new.target.scale
+    assert_allclose(twin.predict(X), regressor.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X.assign(u=X.u.where(X.v > 0)),
+        lambda X: X.assign(still=X.u + 7),
+        lambda X: X.assign(first=table(kinds="abcdefghijklmnop")[0]["first"]),
+        lambda X: X.assign(second=None, v=X.v.where(X.u > 0)),
+    ],
+    ids=["first gaps", "first variation", "new categories", "several"],
+)
+def test_new_inputs_leave_predictions_alone(regressor, change):
+    X, y = table()
+    twin = follow(regressor, change(X), y)
+    assert_allclose(twin.predict(X), regressor.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("known", [[1, 3], [1, 3, 5]])
+@pytest.mark.parametrize("new", [[0], [2], [9, 4]])
+def test_new_classes_leave_the_odds_among_old_ones_alone(known, new):
+    X, y = table()
+    labels = np.array(known)[pd.qcut(y, len(known), labels=False)]
+    model = WNNClassifier(**SMALL).fit(X, labels)
+    twin = follow(model, X[:20], np.resize(new, 20))
+    assert twin.classes_.tolist() == sorted(known + new)
+    chances = twin.predict_proba(X)[:, np.isin(twin.classes_, known)]
+    total = chances.sum(axis=1, keepdims=True)
+    assert_allclose(chances / total, model.predict_proba(X), atol=1e-4)
+    assert total.min() > 0.9
+
+
+def learn(model, X, y, size=50, passes=1):
+    for start in [*range(0, len(y), size)] * passes:
+        model.partial_fit(X[start : start + size], y[start : start + size])
+    return model
+
+
+@pytest.mark.parametrize("later", [lambda x: x + 7, lambda x: 1.7e9 + 300 * x])
+def test_a_feature_that_was_constant_is_used_once_it_varies(later):
+    x = np.random.default_rng(0).normal(size=(5000, 2))
+    model = WNNRegressor(random_state=0)
+    learn(model, np.c_[x[:, 0], np.full(5000, 7.0)][:1000], x[:1000, 0])
+    X, y = np.c_[x[:, 0], later(x[:, 1])], x.sum(axis=1)
+    assert learn(model, X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.95
+
+
+@pytest.mark.parametrize(("gain", "shift"), [(1, 0), (5, 1e4)])
+def test_a_long_tailed_feature_is_kept_and_moves_with_its_column(gain, shift):
+    x = np.random.default_rng(0).normal(size=(3000, 1))
+    X, y = np.exp(1.5 * x), x[:, 0]
+    model = WNNRegressor(**SMALL | {"max_iter": 30}).fit(X[:2000], y[:2000])
+    X = gain * X + shift
+    assert learn(model, X[:2000], y[:2000], 200, 6).score(X[2000:], y[2000:]) > 0.95
+
+
+def test_many_late_categories_and_gaps_are_learned():
+    rng = np.random.default_rng(0)
+    codes, effects = rng.integers(40, size=6000), rng.normal(size=40)
+    codes[:200] = 0
+    X = pd.DataFrame({"code": [f"c{code}" for code in codes], "x": 1.0})
+    X.loc[(rng.random(6000) < 0.3) & (X.index > 500), "x"] = np.nan
+    y = effects[codes] + 2 * X.x.isna()
+    model = learn(WNNRegressor(random_state=0), X[:5000], y[:5000], passes=2)
+    assert model.score(X[5000:], y[5000:]) > 0.95
+
+
+@pytest.mark.parametrize("when", [0, 1, 40])
+@pytest.mark.parametrize("where", ["feature", "target"])
+def test_one_spike_does_no_lasting_harm(where, when):
+    X, y = make_friedman1(9000, 5, random_state=0)
+    clean = learn(WNNRegressor(random_state=0), X[:8000], y[:8000])
+    (X[:, 0] if where == "feature" else y)[50 * when + 3] = 1e9
+    model = learn(WNNRegressor(random_state=0), X[:8000], y[:8000])
+    assert model.score(X[8000:], y[8000:]) > clean.score(X[8000:], y[8000:]) - 0.1
+
+
+@pytest.mark.parametrize("size", [1, 32])
+def test_carrying_on_keeps_a_good_fit_yet_follows_a_drift(size):
+    X, y = make_friedman1(5000, 5, noise=0.3, random_state=0)
+    model = WNNRegressor((64, 64), max_iter=40, random_state=0).fit(X[:3000], y[:3000])
+    before = 1 - model.score(X[4000:], y[4000:])
+    learn(model, X[3000:4000], y[3000:4000], size)
+    assert 1 - model.score(X[4000:], y[4000:]) < 1.3 * before
+    learn(model, X[:4000, ::-1], y[:4000], size, passes=1 if size == 1 else 3)
+    assert model.score(X[4000:, ::-1], y[4000:]) > 0.8
+
+
+def test_repeated_large_batches_converge():
+    X, y = make_friedman1(9000, noise=1.0, random_state=0)
+    model = learn(WNNRegressor(random_state=0), X[:8000], y[:8000], 4000, passes=15)
+    assert np.mean((model.predict(X[8000:]) - y[8000:]) ** 2) < 1.25  # The noise is 1.
+
+
+def test_small_batches_learn_ten_classes():
+    X, y = load_digits(return_X_y=True)
+    model = learn(WNNClassifier(random_state=0), X[::2], y[::2], 32, passes=8)
+    assert model.score(X[1::2], y[1::2]) > 0.92
+
+
+def test_rows_of_zero_weight_teach_nothing():
+    X, y = table(200)
+    weights = np.arange(200) % 2
+    one, other = WNNRegressor(random_state=0), WNNRegressor(random_state=0)
+    for _ in range(5):
+        one.partial_fit(X, y.where(weights > 0, 1e6), weights)
+        other.partial_fit(X[1::2], y[1::2])
+    assert_allclose(one.predict(X), other.predict(X), atol=0.02)
+
+
+def test_given_settings_are_kept_and_divergence_changes_nothing():
+    X, y = table()
+    given = {"learning_rate_init": 0.02, "batch_size": 7, "weight_decay": 0.0}
+    model = WNNRegressor((5,), **given, random_state=0).partial_fit(X, y)
+    assert {name: getattr(model, f"{name}_") for name in given} == given
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="diverged"):
+        model.set_params(solver="sgd", learning_rate_init=1e6).partial_fit(X, y)
+    assert_allclose(model.predict(X), before)

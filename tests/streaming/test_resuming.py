@@ -1,0 +1,94 @@
+import pickle
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.linear_model import SGDRegressor
+
+from dask_wnn import (
+    ReorderingEnsembleClassifier,
+    SlidingWindowLearner,
+    WNNClassifier,
+    WNNRegressor,
+    load,
+    save,
+)
+
+
+@pytest.mark.parametrize("way", ["save", "pickle", "checkpoint"])
+@pytest.mark.parametrize("window", ["auto", 2, 4])
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [
+        (WNNClassifier(random_state=0), "y"),
+        (WNNRegressor(dropout=0.1, random_state=0), "a"),
+        (ReorderingEnsembleClassifier(WNNClassifier(), 2, random_state=0), "y"),
+    ],
+    ids=["classifier", "regressor", "ensemble"],
+)
+def test_a_resumed_stream_equals_an_unbroken_one(
+    frames, tmp_path, estimator, target, window, way
+):
+    path = tmp_path / "new" / "learner.wnn" if way == "checkpoint" else tmp_path / "l"
+    options = {"checkpoint": path, "checkpoint_every": 4} if way == "checkpoint" else {}
+    unbroken = SlidingWindowLearner(estimator, window)
+    learner = SlidingWindowLearner(estimator, window, **options)
+    for i, frame in enumerate(frames(11)):
+        if i % 4 == 0 and way == "save":
+            save(learner, path)
+            learner = load(path)
+        elif i % 4 == 0 and way == "pickle":
+            learner = pickle.loads(pickle.dumps(learner))
+        elif i % 4 == 0:
+            learner = SlidingWindowLearner(estimator, window, **options)
+        y = frame.pop(target)
+        unbroken.update(frame, y)
+        learner.update(frame, y)
+    pd.testing.assert_frame_equal(learner.history_, unbroken.history_, check_exact=True)
+    assert_array_equal(learner.predict(frame), unbroken.predict(frame))
+
+
+def test_checkpoints_are_periodic(batches, new_learner, tmp_path):
+    learner = new_learner(checkpoint=tmp_path / "l.wnn", checkpoint_every=4)
+    for batch in batches(6):
+        learner.update(*batch)
+    assert load(learner.checkpoint).n_batches_ == 4
+    learner.write_checkpoint()
+    assert load(learner.checkpoint).n_batches_ == 6
+    assert [path.name for path in tmp_path.iterdir()] == ["l.wnn"]
+
+
+def test_a_batch_that_cannot_be_checkpointed_is_not_learned(
+    batches, new_learner, tmp_path
+):
+    learner = new_learner(checkpoint=tmp_path / "gone" / "l.wnn", checkpoint_every=2)
+    learner.update(*batches()[0])
+    (tmp_path / "gone").rmdir()
+    with pytest.raises(FileNotFoundError):
+        learner.update(*batches()[1])
+    assert len(learner.history_) == learner.estimator_.n_iter_ == 1
+
+
+@pytest.mark.parametrize(
+    "other",
+    [None, WNNClassifier(), SlidingWindowLearner(WNNClassifier(solver="adamax"))],
+    ids=["notes", "estimator", "another learner"],
+)
+def test_another_file_is_never_taken_for_the_checkpoint(new_learner, tmp_path, other):
+    path = tmp_path / "precious"
+    path.write_text("notes")
+    if other is not None:
+        save(other, path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="precious"):
+        new_learner(checkpoint=path)
+    assert path.read_bytes() == before
+
+
+def test_other_libraries_models_are_pickled_not_saved(batches, tmp_path):
+    learner, (first, second) = SlidingWindowLearner(SGDRegressor()), batches(2)
+    learner.update(*first)
+    with pytest.raises(TypeError, match="SGDRegressor"):
+        save(learner, tmp_path / "l.wnn")
+    twin = pickle.loads(pickle.dumps(learner))
+    assert twin.update(*second).metrics == learner.update(*second).metrics

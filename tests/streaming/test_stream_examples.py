@@ -1,0 +1,107 @@
+import asyncio
+import importlib
+import json
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+
+from dask_wnn import load
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    return importlib.import_module
+
+
+def test_a_folder_of_csv_files_however_saved(
+    example, frames, new_learner, assert_alike, tmp_path, monkeypatch, capsys
+):
+    folder, data, clean = tmp_path / "in[box]", frames(3), new_learner()
+    folder.mkdir()
+    data = [frame.round(3) for frame in data]
+    data[0].to_csv(folder / "1.csv", index=False)
+    data[1].iloc[:, ::-1].to_csv(folder / "2.CSV", sep=";", decimal=",")
+    (folder / "3.csv").write_text("")
+    data[1].drop(columns="b").to_csv(folder / "4.csv", index=False)
+    data[2].to_csv(folder / "5.csv", index=False, encoding="utf-8-sig")
+    (folder / "6.tmp").write_text("half a fi")
+    argv = ["", folder, "--target", "y", "--once", "--save", tmp_path / "l.wnn"]
+    monkeypatch.setattr(sys, "argv", list(map(str, argv)))
+    with pytest.raises(SystemExit, match="2 file"):
+        example("stream_csv_folder").main()
+    complaints = capsys.readouterr().err
+    assert "3.csv" in complaints and "4.csv, rows 1 to 40" in complaints
+    for frame in data:
+        clean.update(frame.drop(columns="y"), frame["y"])
+    assert_alike(load(tmp_path / "l.wnn"), clean)
+
+
+def test_files_are_learned_as_they_arrive(example, frames, new_learner, tmp_path):
+    module, learner, problems = example("stream_csv_folder"), new_learner(), []
+    options = SimpleNamespace(target="y", encoding="utf-8", batch_size=25)
+    paths, _ = module.watch(str(tmp_path / "*.csv"), once=False)
+    module.connect(paths, learner, options, problems)
+    paths.start()
+    (tmp_path / "broken.csv").write_bytes(b"\xff\xfe\x00")
+    for i, frame in enumerate(frames(2), 1):
+        frame.to_csv(tmp_path / "part.tmp", index=False)
+        (tmp_path / "part.tmp").rename(tmp_path / f"{i}.csv")
+        deadline = time.monotonic() + 60
+        while learner.n_rows_ < 40 * i and time.monotonic() < deadline:
+            time.sleep(0.02)
+    paths.stop()
+    assert (learner.n_rows_, learner.n_batches_, len(problems)) == (80, 4, 1)
+
+
+def test_kafka_restarts_from_the_checkpoint_and_loses_nothing(
+    example, frames, tmp_path
+):
+    producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    (broker,) = producer.list_topics(timeout=30).brokers.values()
+    assert broker.host == "127.0.0.1"
+    address, path = f"{broker.host}:{broker.port}", tmp_path / "l.wnn"
+    module = example("stream_kafka")
+    arguments = [address, "rows", "--target", "y", "--checkpoint", str(path)]
+    options = module.parse([*arguments, "--batch-size", "20"])
+
+    def produce(*messages):
+        for message in messages:
+            producer.produce("rows", message, partition=0)
+        assert producer.flush(30) == 0
+
+    def committed():
+        consumer = Consumer({"bootstrap.servers": address, "group.id": options.group})
+        (partition,) = consumer.committed([TopicPartition("rows", 0)], timeout=30)
+        consumer.close()
+        return partition.offset
+
+    async def consume_until(n_rows, crash=False):
+        model = module.WNNClassifier(random_state=0)
+        learner = module.SlidingWindowLearner(model, checkpoint=path)
+        task = asyncio.create_task(module.consume(learner, options))
+        async with asyncio.timeout(60):
+            while learner.n_rows_ < n_rows and not task.done():
+                await asyncio.sleep(0.02)
+        if crash:
+            learner.write_checkpoint = lambda: None
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    first, second = ([*map(json.dumps, f.to_dict("records"))] for f in frames(2, 50))
+    produce(*first[:25], b"{not json", *first[25:])
+    asyncio.run(consume_until(40))
+    assert (load(path).n_rows_, committed()) == (50, 51)
+    (letter,) = Path(f"{path}.rejected.jsonl").read_text().splitlines()
+    assert "{not json" in json.loads(letter)["message"]
+
+    produce(*second)
+    asyncio.run(consume_until(90, crash=True))
+    assert (load(path).n_rows_, committed()) == (50, 51)
+    asyncio.run(consume_until(90))
+    assert (load(path).n_rows_, committed()) == (100, 101)
