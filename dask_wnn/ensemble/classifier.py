@@ -112,7 +112,7 @@ class ReorderingEnsembleClassifier(TableClassifier):
         any was dropped; NaN if no row was held out.
     threshold_ : float
         The threshold that was used.
-    weights_ : ndarray of shape (len(estimators_),)
+    weights_ : ndarray of shape (n_kept,)
         The kept members' weights of least held-out Brier score, which sum to 1.
     sampling_ : str
         The sampling that was used.

@@ -1,6 +1,6 @@
 """The untrained members, from the ``estimator`` parameter."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
@@ -9,7 +9,30 @@ from .._estimators.parameters import CLASSIFIER_RULES, check_parameters
 from .._training.seeds import Use, derive
 
 N_MEMBERS = 10
-_ACTIVATIONS = "morlet", "mexican_hat", "gaussian"
+
+
+class Variation(NamedTuple):
+    """A default member: its layers, and factors on the automatic rate and decay."""
+
+    activation: str | tuple[str, ...]
+    rate: float = 1.0
+    decay: float = 1.0
+
+
+# A mean removes variance but not bias, so most members are held back less than a
+# single network is. Any first few of them are varied too.
+VARIATIONS = (
+    Variation("mexican_hat"),
+    Variation("morlet", 0.5, 0.5),
+    Variation("mexican_hat", 0.5),
+    Variation(("morlet",) * 3, 1.0, 0.3),
+    Variation("gaussian", 1.0, 0.25),
+    Variation("morlet", 0.5),
+    Variation("mexican_hat", 0.5, 0.5),
+    Variation(("morlet",), 1.0, 0.4),
+    Variation("mexican_hat", 1.0, 0.3),
+    Variation("morlet"),
+)
 
 
 def is_network(member: Any) -> bool:
@@ -20,7 +43,7 @@ def is_network(member: Any) -> bool:
 def prototypes(estimator: Any) -> list:
     """List the estimators that the members are copies of, in turn."""
     if estimator is None:
-        return [WNNClassifier(activation=name) for name in _ACTIVATIONS]
+        return [WNNClassifier(activation=each.activation) for each in VARIATIONS]
     return list(estimator) if isinstance(estimator, list | tuple) else [estimator]
 
 

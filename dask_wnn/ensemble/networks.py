@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any
 
 from .._data.encoding import Encoding
@@ -19,10 +19,16 @@ from .._training.progress import show_progress
 from .._training.recipe import Recipe, choose_recipe
 from .._training.rounds import Course, Replica
 from .._training.seeds import derive, draw_seed
+from .members import VARIATIONS
 from .sampling import Share
 
 REFIT_PASSES = 0.25  # Of those that a member has made.
 REFIT_RATE = 0.5  # Of its first learning rate.
+
+
+def _paced(recipe: Recipe, rate: float, decay: float) -> Recipe:
+    descent = recipe.descent._replace(weight_decay=decay)
+    return replace(recipe, rate=rate, descent=descent)
 
 
 @dataclass
@@ -54,18 +60,22 @@ class _Trainee:
 
 @dataclass(frozen=True)
 class NetworkTrainer:
-    """Trains networks on shares of data that has been summarised once."""
+    """Trains networks on shares of data that has been summarised once.
+
+    ``varied`` says that the members are the default ones, in their order.
+    """
 
     summary: Summary
     validation: Dataset | None
     seed: int
     verbose: int
+    varied: bool
 
     def train(self, members: Sequence, shares: Sequence[Share]) -> list:
         """Give trained copies of new members."""
         encodings: dict[Hashable, Encoding] = {}
         trainees = []
-        for member, share in zip(members, shares, strict=True):
+        for member, share, variation in zip(members, shares, cycle(VARIATIONS)):
             key = member.scaling, repr(member.class_weight)
             if key not in encodings:
                 encodings[key] = start_encoding(member, share, self.summary)
@@ -73,6 +83,9 @@ class NetworkTrainer:
             model = start_model(member, encodings[key], seed)
             validated = self.validation is not None
             recipe = choose_recipe(member, model, share.sizes, validated)
+            if self.varied:
+                rate, decay = recipe.rate, recipe.descent.weight_decay
+                recipe = _paced(recipe, rate * variation.rate, decay * variation.decay)
             run = Run(Replica(model.network), model.network)
             trainees.append(_Trainee(member, share, model.encoding, recipe, seed, run))
         return self._teach(trainees)
@@ -83,11 +96,9 @@ class NetworkTrainer:
         for member, share in zip(members, shares, strict=True):
             fit: Fit = member._fit
             recipe = choose_recipe(member, fit.model, share.sizes, False)
-            recipe = replace(
-                recipe,
-                rate=recipe.rate * REFIT_RATE,
-                max_iter=max(1, round(fit.n_iter * REFIT_PASSES)),
-            )
+            recipe = replace(recipe, max_iter=max(1, round(fit.n_iter * REFIT_PASSES)))
+            rate = member.learning_rate_init_ * REFIT_RATE
+            recipe = _paced(recipe, rate, member.weight_decay_)
             run = Run(Replica(fit.model.network), fit.model.network)
             encoding = fit.model.encoding
             trainees.append(_Trainee(member, share, encoding, recipe, fit.seed, run))

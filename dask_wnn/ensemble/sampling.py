@@ -145,6 +145,11 @@ class Share(Dataset):
             lambda i: (self._places[i], self._wanted, function, *arguments(i)),
         )
 
+    def reduce(self, function: Callable, merge: Callable, *arguments: Any) -> Any:
+        runner, shared = self.runner, tuple(map(self.runner.share, arguments))
+        results = self.map(function, lambda i: shared)
+        return runner.compute([runner.fold(merge, results)])[0]
+
 
 @dataclass
 class Allotment:

@@ -111,7 +111,8 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
     _check_rows(settings, allotment, held)
 
     # Train.
-    trainer = NetworkTrainer(summary, validation, seed, settings.verbose)
+    varied = settings.estimator is None
+    trainer = NetworkTrainer(summary, validation, seed, settings.verbose, varied)
     others = partial(train_foreign, census=census, seed=seed)
     shares = allotment.shares(range(len(members)))
     trained = train_by_kind(members, shares, trainer.train, others)
