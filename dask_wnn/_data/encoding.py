@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._network.layout import Architecture, cache_friendly
-from .._network.rows import standardise
+from .._network.rows import copy_columns, standardise
 from .columns import Schema
 from .containers import Table
 from .pairing import Block
@@ -122,7 +122,7 @@ class Encoding:
             if class_weights is not None:
                 weights = class_weights if weights is None else class_weights * weights
             part = rows[filled : filled + len(table)]
-            part[:, :n_features] = self.columns(table)[:, : len(table)].T
+            copy_columns(self.columns(table), part)
             part[:, n_features : n_features + targets.shape[1]] = targets
             if weights is not None:
                 part[:, -1] = weights * (self.n_rows / self.target.weight)

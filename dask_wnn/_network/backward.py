@@ -6,7 +6,7 @@ import numpy as np
 
 from .compiler import inlined
 from .products import multiply, transpose
-from .vectors import LANES, Pointer, keep_first, load, splat, store, total
+from .vectors import LANES, Pointer, load, splat, store, total
 
 
 @inlined
@@ -90,36 +90,3 @@ def backward(
             entry = gradient + (table.entries + np.int64(levels[row]) * table.width)
             for j in range(table.width):
                 entry[j] += errors[j * down + row]
-
-
-@inlined
-def finish_gradient(
-    plan: Any, layers: np.ndarray, parameters: Pointer, work: Pointer
-) -> None:
-    """Zero the gradient's padding, and derive the dilations' gradient.
-
-    Scaling w, b and a together leaves a unit unchanged, so the derivative for
-    log a is -(w·dw + b db). Likewise an input's dilation and its weights.
-    """
-    gradient = work + plan.gradient
-    for i in range(len(layers)):
-        layer = layers[i]
-        n_dilated = plan.n_numbers if layer.source == plan.inputs else 0
-        for unit in range(layer.n_out):
-            start = layer.weights + unit * layer.stride
-            last = gradient + (start + layer.stride - LANES)
-            store(last, keep_first(load(last), layer.n_in - layer.stride + LANES))
-            summed = splat(0.0)
-            for j in range(0, layer.n_in, LANES):
-                product = load(parameters + (start + j)) * load(gradient + (start + j))
-                summed += product
-                if j < n_dilated:
-                    slot = gradient + (plan.input_dilations + j)
-                    store(slot, load(slot) - product)
-            if i < plan.n_hidden:
-                at = layer.translations + unit
-                moved = total(summed) + parameters[at] * gradient[at]
-                gradient[layer.dilations + unit] = -moved
-    if plan.n_numbers % LANES:
-        last = gradient + (plan.input_dilations + (plan.n_numbers & -LANES))
-        store(last, keep_first(load(last), plan.n_numbers % LANES))

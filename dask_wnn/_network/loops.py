@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numba import boolean, float32, float64, from_dtype, int32, int64
 
-from .backward import backward, finish_gradient
+from .backward import backward
 from .compiler import inlined, kernel, reads, writes
 from .forward import forward, invert_dilations
 from .layout import LAYER, PLAN, TABLE
 from .losses import differentiate
 from .products import transpose
-from .solvers import update
+from .solvers import GROUP, update
 from .vectors import (
     FLUSH_DENORMALS,
     LANES,
@@ -27,12 +27,9 @@ from .vectors import (
     total,
 )
 
-# A stretch of parameters, and the factors on its learning rate and weight decay.
-GROUP = np.dtype(
-    [("start", np.int64), ("size", np.int64), ("pace", float), ("decay", float)]
-)
+
 _LAYOUT = tuple(reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE))
-_AHEAD = 8  # Rows between asking for one and reading it.
+_AHEAD = 1024  # Floats between asking for a row and reading it.
 
 
 @inlined
@@ -49,10 +46,11 @@ def _gather(
     """Load the rows at ``order[first:]`` into a tile, repeating the last to fill."""
     width, n_numbers = rows.shape[1], plan.n_numbers
     data, by_row = start_of(rows), work + plan.rows
+    ahead = _AHEAD // (width + LANES) + 1
     for row in range(lanes):
         at = first + (row if row < n_rows else n_rows - 1)
         source = data + order[at] * width
-        coming = data + order[at + _AHEAD if at + _AHEAD < len(order) else at] * width
+        coming = data + order[at + ahead if at + ahead < len(order) else at] * width
         target = by_row + row * plan.rows_down
         for j in range(0, n_numbers, LANES):
             prefetch(coming + j)
@@ -136,20 +134,18 @@ def run_batches(
                 backward(plan, layers, tables, parameters, work, n_rows, lanes, add)
 
         if learn:
-            finish_gradient(plan, layers, parameters, work)
-            for i in range(len(groups)):
-                group = groups[i]
-                update(
-                    solver,
-                    parameters + group.start,
-                    gradient + group.start,
-                    group.size,
-                    plan.size,
-                    rates[batch] * group.pace,
-                    group.decay,
-                    momentum,
-                    steps_taken + batch + 1,
-                )
+            rate, number = rates[batch], steps_taken + batch + 1
+            update(
+                solver,
+                plan,
+                layers,
+                groups,
+                parameters,
+                gradient,
+                rate,
+                momentum,
+                number,
+            )
     swap_float_mode(mode)
     return summed_loss, summed_weight
 

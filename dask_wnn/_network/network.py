@@ -8,9 +8,9 @@ import numpy as np
 
 from .forward import DILATION_LIMIT
 from .layout import Architecture, Layout, lay_out
-from .loops import GROUP, run_batches, run_forward
+from .loops import run_batches, run_forward
 from .rows import shuffle_runs
-from .solvers import SOLVERS
+from .solvers import GROUP, SOLVERS
 from .vectors import LANES
 
 _CALM_INPUTS = 80
@@ -131,7 +131,7 @@ def _groups(architecture: Architecture, descent: Descent) -> np.ndarray:
         decays = name.startswith(("weights", "embedding"))
         pace, decay = factors.get(name, (1.0, float(decays)))
         decay *= descent.weight_decay
-        if groups and groups[-1][2:] == (pace, decay):
+        if len(groups) > len(layout.layers) and groups[-1][2:] == (pace, decay):
             start = groups.pop()[0]
         groups.append((start, stop - start, pace, decay))
     return np.array(groups, GROUP)

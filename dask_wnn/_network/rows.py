@@ -149,6 +149,7 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
     infinity does.
     """
     extreme = False
+    down, across = values.strides
     for block in range(0, values.shape[0], 4 * LANES):
         stop = block + 4 * LANES
         stop = stop if stop < values.shape[0] else values.shape[0]
@@ -157,6 +158,12 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
             target = start_of(columns) + i * columns.shape[1]
             knee, reach = np.float32(spec.knee), np.float32(spec.reach)
             for row in range(block, stop, LANES):
+                # Ask for the next block, line by line, while this one is read.
+                ahead = (row + 4 * LANES) * down + spec.source * across
+                if down > across:
+                    ahead = stop * down + (4 * LANES * i + row - block) * across
+                for line in range(0, values.itemsize * LANES, 64):
+                    prefetch(start_of(values) + ((ahead + line) >> 2))
                 z = load_scaled(values, row, spec.source, spec.centre, spec.gain)
                 size = magnitude(z)
                 if not all_less(size, knee):
@@ -204,3 +211,15 @@ def shuffle_runs(order: np.ndarray, run: int, seed: int) -> None:
         first = order[i]
         for j in range(run):
             order[i * run + j] = first + j
+
+
+@kernel((reads(float32, 2), writes(float32, 2)))
+def copy_columns(columns: np.ndarray, rows: np.ndarray) -> None:
+    """Write ``columns`` (columns, at least rows) into the left part of ``rows``."""
+    for start in range(0, len(columns), LANES):
+        count = LANES if start + LANES < len(columns) else len(columns) - start
+        for row in range(len(rows)):
+            source = start_of(columns) + (start * columns.shape[1] + row)
+            target = start_of(rows) + (row * rows.shape[1] + start)
+            for j in range(count):
+                target[j] = source[j * columns.shape[1]]

@@ -162,10 +162,11 @@ def _first_lanes(builder: Any, count: ir.Value) -> ir.Value:
 
 @intrinsic
 def _start_of(typing_context: Any, array: types.Array) -> tuple:
-    """Point at a float32 array, which the caller must keep alive."""
+    """Point at an array's data, which the caller must keep alive."""
 
     def emit(context: Any, builder: Any, signature: Any, values: tuple) -> ir.Value:
-        return context.make_array(array)(context, builder, values[0]).data
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.bitcast(data, FLOAT.as_pointer())
 
     return pointer(array), emit
 

@@ -33,9 +33,10 @@ def watches_overfitting(n_rows: int, n_inputs: int) -> bool:
 
 def n_replicas(n_rows: int, n_parameters: int) -> int:
     """Grow with the root of the rows, while each replica has work worth a task."""
-    if n_rows < LARGE:
+    work = n_rows * n_parameters
+    if n_rows < 2 * SMALL or (n_rows < LARGE and work < 2.5e8):
         return 1
-    wanted = min(math.sqrt(n_rows / 125_000), n_rows * n_parameters / 1e9, 64)
+    wanted = min(math.sqrt(n_rows / 125_000), work / 1e9, 64)
     return 2 ** int(math.log2(max(wanted, 2)))
 
 
@@ -52,6 +53,11 @@ def learning_rate(n_replicas: int) -> float:
 def rounds_per_pass(n_replicas: int, max_iter: int) -> int:
     """Merge often enough, over the whole fit, for the outer momentum to build up."""
     return min(math.ceil(min(2.5 * n_replicas**2, 250) / max_iter), 32)
+
+
+def inner_momentum(steps_per_round: float) -> float:
+    """Give the most that Adam's momentum may be without lagging behind the rounds."""
+    return max(1 - 6 / steps_per_round, 0.2)
 
 
 def outer_momentum(n_replicas: int) -> float:

@@ -73,7 +73,9 @@ def conclude(
     run: Run, encoding: Encoding, recipe: Recipe, seed: int, previous: Fit | None = None
 ) -> Fit:
     """Keep a finished run's best network, and add its curves to any earlier ones."""
-    require_useful(run, encoding.target.baseline()[1], recipe)
+    baseline = encoding.target.baseline()[1]
+    # A fitted network can start out worse than a constant, if the target has changed.
+    require_useful(run, max(baseline, run.losses[0]) if previous else baseline, recipe)
     model = Model(encoding, run.best)
     earlier = previous or Fit(model, seed, {})
     return Fit(

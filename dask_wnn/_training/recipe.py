@@ -13,7 +13,6 @@ from .overfitting import Watch
 
 SCHEDULES = ("linear", "cosine", "constant")
 _WARM_UP = 0.15  # Of the fit.
-_REPLICA_MOMENTUM = 0.5  # At most, for Adam; more would lag behind short rounds.
 
 
 @dataclass(frozen=True)
@@ -102,14 +101,18 @@ def _count_replicas(settings: Any, model: Any, sizes: tuple[int, ...]) -> int:
 
 
 def _choose_descent(
-    settings: Any, n_layers: int, n_rows: int, n_replicas: int
+    settings: Any, n_layers: int, n_rows: int, n_replicas: int, n_rounds: int
 ) -> Descent:
+    batch_size = int(
+        _chosen(settings.batch_size, defaults.batch_size(n_rows, n_replicas))
+    )
     momentum = float(settings.momentum)
     if n_replicas > 1 and settings.averaging != "plain" and settings.solver != "sgd":
-        momentum = min(momentum, _REPLICA_MOMENTUM)
+        steps = n_rows / (n_replicas * n_rounds * batch_size)
+        momentum = min(momentum, defaults.inner_momentum(steps))
     return Descent(
         settings.solver,
-        int(_chosen(settings.batch_size, defaults.batch_size(n_rows, n_replicas))),
+        batch_size,
         momentum,
         float(_chosen(settings.weight_decay, defaults.weight_decay(n_rows))),
         _per_layer(_chosen(settings.dropout, 0.0), n_layers, "dropout"),
@@ -125,6 +128,7 @@ def choose_recipe(
     n_replicas = _count_replicas(settings, model, sizes)
     max_iter = int(_chosen(settings.max_iter, defaults.max_iter(n_rows)))
     plain = settings.averaging == "plain"
+    n_rounds = 1 if plain else defaults.rounds_per_pass(n_replicas, max_iter)
     stopping = _chosen(settings.early_stopping, has_validation)
     watching = (
         settings.early_stopping == settings.weight_decay == "auto"
@@ -144,12 +148,14 @@ def choose_recipe(
     patience = _chosen(settings.n_iter_no_change, max(10, max_iter // 2))
     rate = _chosen(settings.learning_rate_init, defaults.learning_rate(n_replicas))
     return Recipe(
-        descent=_choose_descent(settings, len(architecture.hidden), n_rows, n_replicas),
+        descent=_choose_descent(
+            settings, len(architecture.hidden), n_rows, n_replicas, n_rounds
+        ),
         rate=float(rate),
         schedule=settings.learning_rate,
         max_iter=max_iter,
         n_replicas=n_replicas,
-        rounds_per_pass=1 if plain else defaults.rounds_per_pass(n_replicas, max_iter),
+        rounds_per_pass=n_rounds,
         outer_momentum=0.0 if plain else defaults.outer_momentum(n_replicas),
         mix=bool(settings.mix_partitions),
         held_fraction=held_fraction,
