@@ -13,6 +13,7 @@ import dask.array as da
 import dask.dataframe as dd
 import pandas as pd
 from dask_ml.wrappers import ParallelPostFit
+from joblib.externals.loky import get_reusable_executor
 from sklearn.model_selection import GridSearchCV, KFold
 from threadpoolctl import threadpool_limits
 
@@ -191,6 +192,8 @@ def grid_search(settings):
         )
         search.fit(X[:60], y[:60])  # Start joblib's workers and load the kernels.
         times[name], scores[name] = seconds(search.fit, X, y), search.best_score_
+    # Left running, joblib's workers would keep this process alive for five minutes.
+    get_reusable_executor().shutdown()
     return [
         {"rows": len(X), **versus(times, 5)}
         | {f"{name}, best R²": float(score) for name, score in scores.items()}

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._network.rows import scan
-from .columns import Schema
-from .containers import Table
+from .columns import PIECE, Schema
+from .containers import Table, take_rows
 from .pairing import Block
 
 MAX_DISTINCT = 2**16  # Counters for one categorical column.
@@ -64,21 +64,6 @@ class Numbers(NamedTuple):
     counts: np.ndarray
     rows: np.ndarray
 
-    @classmethod
-    def of(cls, values: np.ndarray, earlier: "Numbers | None" = None) -> "Numbers":
-        """Summarise the values, together with what came earlier."""
-        extremes = np.tile([np.inf, -np.inf, 0.0], (values.shape[1], 1))
-        hashes, size = np.empty(len(values), np.uint64), sample_size(values.shape[1])
-        scan(values, extremes, hashes)
-        chosen = np.arange(len(values))
-        if earlier is not None and len(earlier.hashes) == size:
-            chosen = np.flatnonzero(hashes <= earlier.hashes[-1])
-        kept, counts, first = _smallest(hashes[chosen], None, size)
-        rows = values[chosen[first]].astype(np.float64)
-        low, high, missing = extremes.T
-        summary = cls(low, high, missing, kept, counts, rows)
-        return summary if earlier is None else earlier.merge(summary)
-
     def merge(self, other: "Numbers") -> "Numbers":
         hashes, counts, rows = map(
             np.concatenate, zip(self[3:], other[3:], strict=True)
@@ -92,6 +77,34 @@ class Numbers(NamedTuple):
         )
 
 
+class _Scan:
+    """Builds ``Numbers`` from the pieces of a block, copying only the final sample."""
+
+    def __init__(self, n_columns: int) -> None:
+        self.size = sample_size(n_columns)
+        self.extremes = np.tile([np.inf, -np.inf, 0.0], (n_columns, 1))
+        self.hashes = np.empty(0, np.uint64)
+        self.counts = self.places = np.empty(0, int)
+
+    def add(self, values: np.ndarray, places: np.ndarray) -> None:
+        """Take in rows, which lie at ``places`` in the block."""
+        hashes = np.empty(len(values), np.uint64)
+        scan(values, self.extremes, hashes)
+        if len(self.hashes) == self.size:
+            chosen = np.flatnonzero(hashes <= self.hashes[-1])
+            hashes, places = hashes[chosen], places[chosen]
+        counts = np.concatenate([self.counts, np.ones(len(hashes), int)])
+        hashes = np.concatenate([self.hashes, hashes])
+        self.hashes, self.counts, first = _smallest(hashes, counts, self.size)
+        self.places = np.concatenate([self.places, places])[first]
+
+    def finish(self, rows: np.ndarray) -> Numbers:
+        """Give the summary, from the rows at ``places``."""
+        low, high, missing = self.extremes.T
+        rows = np.ascontiguousarray(rows, np.float64)
+        return Numbers(low, high, missing, self.hashes, self.counts, rows)
+
+
 def _smallest(
     hashes: np.ndarray, counts: np.ndarray | None, size: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -99,7 +112,11 @@ def _smallest(
     codes, distinct = pd.factorize(hashes)
     places = np.empty(len(distinct), np.intp)
     places[codes] = np.arange(len(codes))
-    kept = np.argsort(distinct)[:size]
+    if len(distinct) > 2 * size:
+        kept = np.argpartition(distinct, size)[:size]
+        kept = kept[np.argsort(distinct[kept])]
+    else:
+        kept = np.argsort(distinct)[:size]
     return distinct[kept], np.bincount(codes, counts)[kept].astype(int), places[kept]
 
 
@@ -158,20 +175,34 @@ def summarise(block: Block, schema: Schema, target_kind: Any) -> Summary:
     if not len(block.X):
         return Summary((0,), weighted)
     schema.refuse_numbers_as_text(block.X)
-    numbers, categories, target, n_rows = None, None, None, 0
+    scanned, categories, n_rows = _Scan(len(schema.numeric)), None, 0
     for rows in schema.pieces(block.X):
         table = schema.read(block.X, rows)
-        weights = None if block.weights is None else block.weights[rows]
-        if weights is not None and not weights.all():
-            table = table[weights > 0]
+        places = np.arange(rows.start, rows.start + len(table))
+        if block.weights is not None and not (used := block.weights[rows] > 0).all():
+            table, places = table[used], places[used]
         n_rows += len(table)
-        numbers = Numbers.of(table.numbers, numbers)
+        scanned.add(table.numbers, places)
         categories = _merge_each(categories, _count_categories(table))
-        piece = target_kind.of(block.y[rows], weights)
-        target = piece if target is None else target.merge(piece)
-    assert numbers is not None
+    if len(table) == len(block.X):
+        numbers = scanned.finish(table.numbers[scanned.places])
+    else:
+        numbers = scanned.finish(
+            schema.read(take_rows(block.X, scanned.places)).numbers
+        )
     schema.refuse_infinity((numbers.low == -np.inf) | (numbers.high == np.inf))
+    target = _summarise_target(block, target_kind)
     return Summary((n_rows,), weighted, numbers, categories, target)
+
+
+def _summarise_target(block: Block, kind: Any) -> Any:
+    y, weights = block.y, block.weights
+    size = max(128, PIECE // 4 // (y.size // len(y)))
+    pieces = (slice(start, start + size) for start in range(0, len(y), size))
+    found = (
+        kind.of(y[rows], None if weights is None else weights[rows]) for rows in pieces
+    )
+    return reduce(lambda a, b: a.merge(b), found)
 
 
 def _count_categories(table: Table) -> list[Categories]:

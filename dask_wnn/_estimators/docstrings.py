@@ -37,12 +37,14 @@ batch_size : int or "auto", default="auto"
 max_iter : int or "auto", default="auto"
     Passes over the data: exactly this many without early stopping.
 weight_decay : float or "auto", default="auto"
-    Each step shrinks the weights by about this times the learning rate.
+    Each step shrinks the weights by about this times the learning rate. If this and
+    ``early_stopping`` are "auto", a fit of moderate size may raise it as it goes,
+    judging by rows that it holds out for the first half of the passes.
 dropout : float, tuple of float or "auto", default="auto"
     The chance that a unit sits out a row; one value, or one for each layer.
 early_stopping : bool or "auto", default="auto"
     Validate after every pass, keep the best weights, and stop when the loss no
-    longer falls.
+    longer falls. "auto" does so only if ``fit`` is given ``X_val``.
 validation_fraction : float, default=0.1
     The share of rows held out for that, unless ``fit`` is given ``X_val``.
 n_iter_no_change : int or "auto", default="auto"
@@ -86,8 +88,8 @@ validation_loss_curve_ : list of float or None
     The loss on the validation rows after each pass.
 coefs_ : list of ndarray of shape (n_in, n_out)
     Each hidden layer's weights, then the output layer's. The inputs are the
-    scaled numeric columns, then flags for missing values, then the embeddings of
-    categories.
+    scaled numeric columns, the logarithms of long-tailed ones, flags for missing
+    values, and then the embeddings of categories.
 translations_, dilations_ : list of ndarray of shape (n_units,)
     Each hidden layer's b and a.
 intercept_ : ndarray of shape (n_outputs,)
