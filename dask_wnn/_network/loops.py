@@ -27,7 +27,6 @@ from .vectors import (
     total,
 )
 
-
 _LAYOUT = tuple(reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE))
 _AHEAD = 1024  # Floats between asking for a row and reading it.
 

@@ -46,13 +46,13 @@ def batch_size(n_rows: int, n_replicas: int) -> int:
     return max(16, alone >> int(math.log(max(n_replicas / 2, 1), 4)))
 
 
-def learning_rate(n_replicas: int) -> float:
-    return 0.01 if n_replicas <= 4 else 0.007
+def learning_rate(n_rows: int, n_replicas: int) -> float:
+    return 0.007 if n_replicas > 4 and n_rows >= LARGE else 0.01
 
 
 def rounds_per_pass(n_replicas: int, max_iter: int) -> int:
     """Merge often enough, over the whole fit, for the outer momentum to build up."""
-    return min(math.ceil(min(2.5 * n_replicas**2, 250) / max_iter), 32)
+    return min(math.ceil(min(n_replicas**2.75, 320) / max_iter), 32)
 
 
 def inner_momentum(steps_per_round: float) -> float:

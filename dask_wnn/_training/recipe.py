@@ -146,7 +146,9 @@ def choose_recipe(
     if stopping and not has_validation:
         held_fraction = float(settings.validation_fraction)
     patience = _chosen(settings.n_iter_no_change, max(10, max_iter // 2))
-    rate = _chosen(settings.learning_rate_init, defaults.learning_rate(n_replicas))
+    rate = _chosen(
+        settings.learning_rate_init, defaults.learning_rate(n_rows, n_replicas)
+    )
     return Recipe(
         descent=_choose_descent(
             settings, len(architecture.hidden), n_rows, n_replicas, n_rounds

@@ -53,7 +53,7 @@ def gradient(architecture, arrays, rows):
     for name, array in arrays.items():
         for index in np.ndindex(array.shape):
             centre, ends = array[index], []
-            for array[index] in centre + 1e-6, centre - 1e-6:  # noqa: B020
+            for array[index] in centre + 1e-6, centre - 1e-6:
                 ends.append(summed_loss(architecture, arrays, rows))
             array[index] = centre
             slopes[name][index] = (ends[0] - ends[1]) / 2e-6 / len(rows)
