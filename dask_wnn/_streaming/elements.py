@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse, vstack
 
 from .._data.containers import as_features, as_values
 from .._data.partitions import is_lazy
@@ -26,7 +27,7 @@ class Part(NamedTuple):
 
 def detach(element: Any) -> Any:
     """Copy what a producer could overwrite while the element waits."""
-    if isinstance(element, _MUTABLE):
+    if isinstance(element, _MUTABLE) or issparse(element):
         return element.copy()
     if isinstance(element, list | tuple):
         return (list if isinstance(element, list) else tuple)(map(detach, element))
@@ -35,6 +36,10 @@ def detach(element: Any) -> Any:
 
 def _is_scalar(value: Any) -> bool:
     return value is None or value is pd.NA or np.isscalar(value)
+
+
+def _count(X: Any) -> int:
+    return X.shape[0] if issparse(X) else len(X)
 
 
 def _is_frame(value: Any) -> bool:
@@ -51,6 +56,8 @@ def _as_rows(X: Any, is_one_row: bool) -> Any:
         return [dict(X)]
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return [*map(dict, X)]
+    if issparse(X):
+        return X.tocsr()
     if is_lazy(X):
         return X
     if is_one_row and np.ndim(X) == 1:
@@ -63,11 +70,11 @@ def _read_pair(X: Any, y: Any) -> list[Part]:
         return [Part(X, y)]
     is_one_row = _is_scalar(y) or isinstance(X, Mapping)
     y = [y] if is_one_row else np.asarray(as_values(y, "y"))
-    if not len(y) and not len(X):
+    if not len(y) and not _count(X):
         return []
     X = _as_rows(X, is_one_row)
-    if len(X) != len(y):
-        raise ValueError(f"X has {len(X)} row(s), but y has {len(y)}.")
+    if _count(X) != len(y):
+        raise ValueError(f"X has {_count(X)} row(s), but y has {len(y)}.")
     return [Part(X, y)]
 
 
@@ -117,7 +124,7 @@ def read_unlabelled(element: Any) -> Any:
         return element
     if not isinstance(element, list | tuple) or (element and _is_scalar(element[0])):
         element = [element]
-    tables = [_as_rows(item, True) for item in element if is_lazy(item) or len(item)]
+    tables = [_as_rows(item, True) for item in element if is_lazy(item) or _count(item)]
     return _join_features(tables) if tables else None
 
 
@@ -130,6 +137,8 @@ def _join_features(tables: list) -> Any:
         raise TypeError("Send Dask collections one at a time, or concatenate them.")
     if all(isinstance(table, np.ndarray) for table in tables):
         return np.concatenate(tables)
+    if all(map(issparse, tables)):
+        return vstack(tables, "csr")
     frames = [*map(pd.DataFrame, tables)]
     for frame in frames:  # pandas would fill the gaps with NaN.
         if odd := set(frame.columns) ^ set(frames[0].columns):

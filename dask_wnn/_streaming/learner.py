@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.exceptions import NotFittedError
 
 from .._data.containers import as_features
-from .._data.pairing import make_block
 from .._data.partitions import empty_like, is_lazy
 from .._storable import Storable
 from ..persistence import save
@@ -22,7 +22,15 @@ from .progress import Progress, pack_progress, unpack_progress
 from .results import BatchResult, History, Metrics
 from .scoring import Scored, score, score_lazily
 from .starting import check_learner, classifies, is_fitted, resume, snapshot
-from .window import Rows, Slider, Window, in_known_order, join, read_rows, reads_tables
+from .window import (
+    Slider,
+    Window,
+    in_known_order,
+    join,
+    pair_rows,
+    read_rows,
+    reads_tables,
+)
 
 
 class _Lesson(NamedTuple):
@@ -174,13 +182,10 @@ class SlidingWindowLearner(Storable):
         return estimator
 
     def _learn(self, old: Progress, X: Any, y: Any) -> _Lesson:
-        if isinstance(X, Sized) and isinstance(y, Sized) and not len(y) and not len(X):
+        if isinstance(y, Sized) and not len(y) and np.shape(X)[:1] == (0,):
             return _Lesson()
-        block = make_block(X, y)
-        rows, scored = Rows(block.X, np.asarray(block.y)), Scored()
-        n_new, n_columns = block.X.shape
-        if not n_new:
-            return _Lesson()
+        rows, scored = pair_rows(X, y), Scored()
+        n_new, n_columns = rows.X.shape
         if old.is_trained:
             rows = read_rows(old.estimator, rows)
             scored = score(old.estimator, self._classifies, rows)
@@ -252,7 +257,9 @@ class SlidingWindowLearner(Storable):
 
     def _respond(self, X: Any, method: str) -> Any:
         estimator = self._current()
-        X = in_known_order(estimator, X if is_lazy(X) else as_features(X))
+        X = in_known_order(
+            estimator, X if is_lazy(X) or issparse(X) else as_features(X)
+        )
         return getattr(estimator, method)(X)
 
     def write_checkpoint(self) -> None:

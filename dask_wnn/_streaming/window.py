@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse, vstack
 
-from .._data.containers import Table, join_rows, take_rows
+from .._data.containers import Table, as_features, join_rows, take_rows
+from .._data.pairing import make_block
 from .._estimators.base import TableEstimator
 from .._estimators.responses import check_columns
 from .drift import UsualError
@@ -32,7 +34,7 @@ class Rows(NamedTuple):
         if isinstance(X, Table):
             X = Table(X.numbers.take(places, 0), X.keys.take(places, 0))
         else:
-            X = X.take(places, 0)
+            X = X[places] if issparse(X) else X.take(places, 0)
         return Rows(X, self.y.take(places, 0))
 
     def tail(self, count: float) -> "Rows":
@@ -50,6 +52,14 @@ def reads_tables(estimator: Any) -> bool:
     return isinstance(estimator, TableEstimator) and getattr(
         estimator, "_reads_tables", True
     )
+
+
+def pair_rows(X: Any, y: Any) -> Rows:
+    """Check and pair a batch. A sparse matrix is the estimator's to take or refuse."""
+    if issparse(X):
+        return Rows(X.tocsr(), pair_rows(np.empty((X.shape[0], 1)), y).y)
+    block = make_block(X, y)
+    return Rows(block.X, np.asarray(block.y))
 
 
 def in_known_order(estimator: Any, X: Any) -> Any:
@@ -71,7 +81,7 @@ def read_rows(estimator: Any, rows: Rows) -> Rows:
     if reads_tables(estimator):
         schema = estimator._schema
         check_columns(estimator, schema, X)
-        X = schema.read(X)
+        X = schema.read(as_features(X))
     return Rows(X, rows.y)
 
 
@@ -83,7 +93,8 @@ def join(*parts: Rows) -> Rows:
         features = tuple(pd.DataFrame(part, columns=X.columns) for part in features)
     if targets[0].ndim != y.ndim:  # A column and a vector are the same target.
         targets = tuple(part.reshape(-1, *y.shape[1:]) for part in targets)
-    return Rows(join_rows(*features), np.concatenate(targets))
+    X = vstack(features, "csr") if issparse(X) else join_rows(*features)
+    return Rows(X, np.concatenate(targets))
 
 
 class Window(NamedTuple):

@@ -75,7 +75,7 @@ def follow(model: Model, summary: Summary, n_rows: int, settings: Any) -> Model:
     )
     network = regrow(model.network, old, new)
     if network.steps >= _YOUNG and old.scaling.active:
-        _absorb_scaling(network, old.scaling, scaling, batch.centre, moved)
+        _absorb_scaling(network, old.scaling, scaling, moved)
     if isinstance(old.target, QuantityCoding) and isinstance(target, QuantityCoding):
         _absorb_target(network, old.target, target, restarted)
     return Model(new, network)
@@ -175,17 +175,16 @@ def _follow_target(
 
 
 def _absorb_scaling(
-    network: Network, old: Scaling, new: Scaling, anchor: np.ndarray, moved: np.ndarray
+    network: Network, old: Scaling, new: Scaling, moved: np.ndarray
 ) -> None:
     """Change the weights on the inputs to undo a change of centre and scale.
 
-    That is exact for moderate changes. After extreme ones it holds at ``anchor``,
-    where the data now lies. Columns that have ``moved`` keep their weights: no unit
-    is alive out there, and what held of the old range is the best guess for the new.
+    That is exact for values that neither scaling clips, unless weights would grow
+    too large. Columns that have ``moved`` keep their weights: no unit is alive out
+    there, and what held of the old range is the best guess for the new.
     """
     n = len(old.centre)
-    anchor = np.where(np.isnan(anchor), new.centre, anchor)
-    before, after = (scaling.apply(anchor[None])[:n, 0] for scaling in (old, new))
+    offset = old.apply(new.centre[None])[:n, 0]
     shrink = 1 / network.effective("input_dilations")[:n]
     first = network.array("weights_0")[:, :n]
     strongest = np.abs(first / network.effective("dilations_0")[:, None]).max(axis=0)
@@ -194,7 +193,7 @@ def _absorb_scaling(
         ratio, np.maximum(1.0, _MAX_WEIGHT / (strongest * shrink + 1e-9))
     )
     ratio[moved | (new.scale == 0)] = 1.0
-    shift = np.where(moved, 0.0, (before - ratio * after) * shrink)
+    shift = np.where(moved, 0.0, offset * shrink)
 
     readers = [(first, "translations_0")]
     if network.architecture.skip:

@@ -1,4 +1,4 @@
-"""Give a network room for new inputs, categories and classes."""
+"""Give a network room for new inputs, categories and classes, or revive old ones."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from .._network.layout import Architecture, lay_out
 from .._network.network import Network
 
 _NEW_CLASS_HANDICAP = 3.0  # In logits, below the mean of the known classes.
+_REVIVED = 0.7  # The spread of a unit's sum, if all its inputs were revived.
 _GROWING_WIDTH = 8  # The least width of an embedding that gains levels.
 
 
@@ -85,3 +86,22 @@ def _add_classes(source: np.ndarray, old: ClassCoding, new: ClassCoding) -> np.n
         return grown
     grown[:2, 1] -= grown[:2, 0]
     return grown[:, 1:]
+
+
+def revive(network: Network, seed: int) -> Network:
+    """Give new, small weights to the inputs that the network has learned to ignore.
+
+    After a drift they may matter, yet at zero weights an effect that is not
+    monotonic has no gradient.
+    """
+    network = replace(network, state=network.state.copy())
+    architecture, logs = network.architecture, network.array("input_dilations")
+    shrink = np.minimum(1 / network.effective("input_dilations"), 1)
+    np.minimum(logs, 0, out=logs)
+    for name in ["weights_0", *["skip"] * architecture.skip]:
+        network.array(name)[:, : len(logs)] *= shrink
+    weights = network.array("weights_0")[:, : len(logs)]
+    lacking = _REVIVED**2 / architecture.n_inputs - (weights * weights).mean(axis=0)
+    draws = np.random.default_rng(seed).standard_normal(weights.shape)
+    weights += draws * np.sqrt(lacking.clip(min=0))
+    return network

@@ -12,18 +12,25 @@ from .._data.targets import Labels, UnknownLabelError
 from .._network.network import Loss, Network, count_steps, train
 from .fitting import make_shards, start_encoding, start_model, summarise_data
 from .following import follow, has_news, has_strayed
+from .growth import revive
 from .model import Fit, Model
-from .pacing import choose_online_recipe, fitted_loss, starting_settings
+from .pacing import (
+    choose_online_recipe,
+    measure_drift,
+    resolved_after,
+    starting_settings,
+)
 from .passes import require_finite
 from .recipe import Recipe
 from .rounds import Course, Replica, run_pass
-from .seeds import derive, draw_seed
+from .seeds import Use, derive, draw_seed
 
 MAX_CURVE = 1000  # The latest losses that are kept.
 # Summarising costs more than learning a small batch, so the encoding looks at
 # only one in so many, unless a batch holds something new.
 _MAX_UNSUMMARISED_CALLS, _MAX_UNSUMMARISED_ROWS = 48, 2**15
 _MAX_DIRECT_ROWS = 2**16  # More are dealt into shards, as in a fit.
+_ABRUPT = 0.3  # The loss of skill at which ignored inputs get another chance.
 _MAX_TARGET = 30.0  # Scales. A spike beyond it would stall the solver for long.
 
 
@@ -32,30 +39,29 @@ def update(
 ) -> Fit:
     """Let the encoding follow the data when that is due, then train for one pass."""
     block = data.block
-    if block is not None and previous is not None and len(block.X):
-        model, n_rows = previous.model, len(block.X)
-        n_calls = min(_MAX_UNSUMMARISED_CALLS, previous.n_iter)
-        waiting = previous.unsummarised + n_rows
-        if waiting <= min(n_calls * n_rows, _MAX_UNSUMMARISED_ROWS):
-            rows = _encode_if_familiar(block, model.encoding, classes)
-            if rows is not None:
-                recipe = choose_online_recipe(settings, previous, model, (len(rows),))
-                if recipe.n_replicas == 1:
-                    trained = _train_directly(previous, model, rows, recipe)
-                    return _record(previous, model, *trained, recipe, waiting)
+    if (
+        block is not None
+        and previous is not None
+        and _may_wait(settings, previous, block)
+    ):
+        rows = _encode_if_familiar(block, previous.model.encoding, classes)
+        if rows is not None:
+            model, recipe = _prepare(settings, previous, previous.model, (len(rows),))
+            trained = _train_directly(previous, model, rows, recipe)
+            waiting = previous.unsummarised + len(rows)
+            return _record(previous, model, *trained, recipe, waiting)
 
     summary = _summarise(settings, data, previous, classes)
     if previous is None:
         seed = draw_seed(settings.random_state)
         encoding = start_encoding(settings, data, summary)
-        chosen = starting_settings(settings, encoding)
-        previous = Fit(start_model(chosen, encoding, seed), seed, {})
-        model = previous.model
+        model = start_model(starting_settings(settings, encoding), encoding, seed)
+        previous = Fit(model, seed, {})
     else:
         n_rows = previous.unsummarised + summary.n_rows
         n_rows = min(n_rows, _MAX_UNSUMMARISED_CALLS * summary.n_rows)
         model = follow(previous.model, summary, n_rows, settings)
-    recipe = choose_online_recipe(settings, previous, model, summary.sizes)
+    model, recipe = _prepare(settings, previous, model, summary.sizes)
     if (
         block is not None
         and len(block.X) <= _MAX_DIRECT_ROWS
@@ -69,6 +75,24 @@ def update(
         ((replica, loss, _),) = run_pass(data.runner, [course], [replica], 0, [])
         trained = replica.network, loss
     return _record(previous, model, *trained, recipe, 0)
+
+
+def _may_wait(settings: Any, previous: Fit, block: Block) -> bool:
+    """Tell whether familiar rows can be learned without summarising them."""
+    n_rows, n_calls = len(block.X), min(_MAX_UNSUMMARISED_CALLS, previous.n_iter)
+    limit = min(n_calls * n_rows, _MAX_UNSUMMARISED_ROWS)
+    is_alone = settings.n_replicas in ("auto", "partitions", 1)
+    return is_alone and n_rows > 0 and previous.unsummarised + n_rows <= limit
+
+
+def _prepare(
+    settings: Any, previous: Fit, model: Model, sizes: tuple[int, ...]
+) -> tuple[Model, Recipe]:
+    drift = measure_drift(settings, previous, model, sum(sizes))
+    if drift > _ABRUPT:
+        seed = derive(previous.seed, Use.GROW, previous.n_iter)
+        model = Model(model.encoding, revive(model.network, seed))
+    return model, choose_online_recipe(settings, previous, model, sizes, drift)
 
 
 def _summarise(
@@ -127,8 +151,6 @@ def _record(
     unsummarised: int,
 ) -> Fit:
     require_finite(network, loss, recipe)
-    resolved = recipe.resolved()
-    resolved["fitted_loss"] = fitted_loss(previous)
     losses = previous.losses
     if loss.weight:  # Class weights of zero can leave none.
         losses = losses[1 - MAX_CURVE :]
@@ -136,7 +158,7 @@ def _record(
     return Fit(
         Model(model.encoding, network),
         previous.seed,
-        resolved,
+        resolved_after(previous, recipe),
         previous.n_iter + 1,
         losses,
         previous.validation_losses,

@@ -1,5 +1,6 @@
 """What the "auto" parameters mean when a network learns online."""
 
+from math import dist
 from statistics import fmean
 from types import SimpleNamespace
 from typing import Any
@@ -10,12 +11,14 @@ from .recipe import Recipe, choose_recipe
 
 LARGE = 2048  # Rows in one call, from which it is trained like a short fit.
 _WIDTH = 32  # Of each hidden layer, if the stream starts with a small batch.
-_RATE = 0.005  # For layers of that width; wider ones take less.
-_DECAY = 0.2
+_RATE = 0.0045  # For layers of that width; wider ones take less.
+_DECAY = 0.15
 # Adam's usual 0.9 would hold back most of the newest rows' step until after the
 # next prediction.
 _INERTIA = 0.3
-_SURGE = 2.0  # The most that a drift adds to the rate, as a multiple of it.
+_SURGE = 3.0  # The most that a drift adds to the rate, as a multiple of it.
+_EVIDENCE = 256  # Rows whose loss can show a drift.
+_ERRORS = 3.0  # Standard errors.
 _CALM = 0.03  # The share of the rate that a fitted model starts with.
 
 
@@ -38,47 +41,71 @@ def starting_settings(settings: Any, encoding: Encoding) -> Any:
     return _with_autos(settings, hidden_layer_sizes=(width,) * depth)
 
 
-def fitted_loss(previous: Fit) -> float | None:
-    """Give the loss that ``fit`` reached, or None if the model began online."""
-    if "fitted_loss" in previous.resolved:
-        return previous.resolved["fitted_loss"]
-    return min(previous.validation_losses or previous.losses[-1:], default=None)
+def _online_record(previous: Fit) -> tuple[float | None, int]:
+    """Give the loss that ``fit`` reached, if it ran, and the online calls since."""
+    if "online" in previous.resolved:
+        return previous.resolved["online"]
+    return min(previous.validation_losses or previous.losses[-1:], default=None), 0
 
 
-def _urgency(previous: Fit, model: Model) -> float:
-    """Give a factor on the rate, from how much of its skill the model has lost.
+def resolved_after(previous: Fit, recipe: Recipe) -> dict:
+    """Give the next ``Fit.resolved``, which also carries the online record."""
+    reached, n_calls = _online_record(previous)
+    return recipe.resolved() | {"online": (reached, n_calls + 1)}
 
-    It rises for a while after a drift. It is small for a model from ``fit`` that
-    still does well, as steps that suit a stream would shake that apart.
-    """
-    losses, reached = previous.losses, fitted_loss(previous)
-    if reached is None and len(losses) < 8:
-        return 1.0
-    constant = model.encoding.target.baseline()[1]
 
-    def lost(usual: float, n_recent: int) -> float:
-        return max(0, fmean(losses[-n_recent:]) - usual) / max(constant - usual, 1e-9)
+def _recent_losses(previous: Fit, n_rows: int, spans: int) -> tuple[tuple, int]:
+    """Give the online losses of the latest spans, and the calls in one span."""
+    span = min(max(4, _EVIDENCE // n_rows), 128)
+    count = min(spans * span, _online_record(previous)[1])
+    return previous.losses[-count:] if count else (), span
 
-    surge = 1 + _SURGE * min(lost(fmean(losses[-64:]), 4), 1)
-    return (
-        surge if reached is None else surge * min(max(2 * lost(reached, 8), _CALM), 1)
-    )
+
+def _lost_skill(model: Model, excess: float, usual: float) -> float:
+    """Place an excess loss between none (0) and a constant prediction's (1)."""
+    if excess <= 0:
+        return 0.0
+    return min(excess / max(model.encoding.target.baseline()[1] - usual, 1e-9), 1.0)
+
+
+def measure_drift(settings: Any, previous: Fit, model: Model, n_rows: int) -> float:
+    """Give the share of its skill that a model has just lost. A given rate stays."""
+    losses, span = _recent_losses(previous, n_rows, 16)
+    if len(losses) < 3 * span or not isinstance(settings.learning_rate_init, str):
+        return 0.0
+    earlier = losses[:-span]
+    usual = fmean(earlier)
+    excess = fmean(losses[-span:]) - usual
+    if excess > 0:  # Only what chance cannot explain counts.
+        deviation = dist(earlier, [usual] * len(earlier)) / len(earlier) ** 0.5
+        excess -= _ERRORS * deviation / span**0.5
+    return _lost_skill(model, excess, usual)
+
+
+def _rate(previous: Fit, model: Model, n_rows: int, drift: float) -> float:
+    widest = max(model.network.architecture.hidden)
+    # The gradient of a few rows is noisy, and a wide layer sums many steps.
+    rate = _RATE * (min(1.0, _WIDTH / widest) * min(1.0, n_rows / 16)) ** 0.5
+    if (reached := _online_record(previous)[0]) is not None:
+        # Steps that suit a stream would shake apart a fit that still does well.
+        losses, span = _recent_losses(previous, n_rows, 2)
+        n_calls = max(len(losses), 2 * span * (n_rows < LARGE), 1)
+        excess = (sum(losses) - reached * len(losses)) / n_calls
+        rate *= min(max(4 * _lost_skill(model, excess, reached) ** 2, _CALM), 1.0)
+    if n_rows >= LARGE:  # A long pass ends converged, so later ones need move less.
+        rate *= max(0.5, 2 * (1 + previous.n_iter / 16) ** -0.5)
+    return rate * (1 + _SURGE * drift)
 
 
 def choose_online_recipe(
-    settings: Any, previous: Fit, model: Model, sizes: tuple[int, ...]
+    settings: Any, previous: Fit, model: Model, sizes: tuple[int, ...], drift: float
 ) -> Recipe:
     """Choose how to make one pass over blocks of ``sizes`` rows."""
-    n_rows, widest = sum(sizes), max(model.network.architecture.hidden)
-    rate = _RATE * min(1.0, _WIDTH / widest) ** 0.5 * _urgency(previous, model)
-    rate *= min(1.0, n_rows / 16) ** 0.5  # The gradient of a few rows is noisy.
-    # A long pass can end on a converged network, and later ones need move less.
+    n_rows = sum(sizes)
     anneals = n_rows >= LARGE and isinstance(settings.learning_rate_init, str)
-    if anneals:
-        rate *= max(0.5, 2 * (1 + previous.n_iter / 16) ** -0.5)
     chosen = _with_autos(
         settings,
-        learning_rate_init=rate,
+        learning_rate_init=_rate(previous, model, n_rows, drift),
         batch_size=min(256, 32 * (1 + n_rows // LARGE)),
         weight_decay=previous.resolved.get("weight_decay", _DECAY),
         dropout=previous.resolved.get("dropout", 0.0),

@@ -10,7 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy.sparse import coo_array
 from sklearn.exceptions import NotFittedError
+from sklearn.naive_bayes import MultinomialNB
 from streamz import RefCounter, Stream
 
 from dask_wnn import WNNClassifier, WNNRegressor, load
@@ -368,3 +370,18 @@ def test_bad_arguments_are_refused_before_connecting(new_learner, arguments):
     with pytest.raises((TypeError, ValueError), match=next(iter(arguments))):
         source.wnn_learn(**{"learner": new_learner()} | arguments)
     assert not source.downstreams
+
+
+def test_sparse_rows_reach_an_estimator_that_takes_them(batches, new_learner):
+    source, model = Stream(), MultinomialNB()
+    dense, sparse = (SlidingWindowLearner(model, classes=[0, 1]) for _ in range(2))
+    source.wnn_learn(sparse, batch_size=40, on_error="raise")
+    refusing = source.wnn_learn(new_learner())
+    for X, y in batches(3):
+        X = X.clip(min=0)
+        dense.update(X, y)
+        source.emit((coo_array(X[:9]), y[:9]))
+        source.emit((coo_array(X[9:]), y[9:]))
+    pd.testing.assert_frame_equal(sparse.history_, dense.history_)
+    assert_array_equal(sparse.predict(coo_array(X)), dense.predict(X))
+    assert refusing.n_rejected == 6 and "parse" in str(refusing.rejected[0].error)

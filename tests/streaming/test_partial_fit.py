@@ -168,3 +168,35 @@ def test_given_settings_are_kept_and_divergence_changes_nothing():
     with pytest.raises(ValueError, match="diverged"):
         model.set_params(solver="sgd", learning_rate_init=1e6).partial_fit(X, y)
     assert_allclose(model.predict(X), before)
+
+
+def test_one_far_row_leaves_predictions_alone(regressor):
+    X, y = table()
+    twin = copy.copy(regressor).set_params(**FROZEN)
+    twin.partial_fit(X[:1].assign(u=1e6), y[:1])
+    assert (
+        twin._model.encoding.scaling.scale[0]
+        > regressor._model.encoding.scaling.scale[0]
+    )
+    assert_allclose(twin.predict(X), regressor.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [1, 8])
+def test_noise_in_tiny_batches_is_not_taken_for_a_drift(size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 4))
+    y = (X[:, 0] * X[:, 1] > 0) ^ (rng.random(8000) < 0.2)
+    model = WNNClassifier((32, 32), max_iter=20, random_state=0).fit(X[:4000], y[:4000])
+    before = model.predict(X[6000:])
+    learn(model, X[4000:6000], y[4000:6000], size)
+    assert model.score(X[6000:], before) > 0.92
+
+
+def test_an_ignored_feature_is_picked_up_after_a_drift():
+    X = np.random.default_rng(0).normal(size=(14000, 4))
+    model = learn(WNNClassifier(random_state=0), X[:10000], X[:10000, 0] > 0, 100)
+    y = np.abs(X[:, 3]) > 0.7
+    assert (
+        learn(model, X[10000:13000], y[10000:13000], 100).score(X[13000:], y[13000:])
+        > 0.85
+    )
