@@ -1,38 +1,15 @@
 """The untrained members, from the ``estimator`` parameter."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.base import clone
 
 from .._estimators.classifier import WNNClassifier
 from .._estimators.parameters import CLASSIFIER_RULES, check_parameters
 from .._training.seeds import Use, derive
+from .variety import VARIATIONS
 
 N_MEMBERS = 10
-
-
-class Variation(NamedTuple):
-    """A default member: its layers, and factors on the automatic rate and decay."""
-
-    activation: str | tuple[str, ...]
-    rate: float = 1.0
-    decay: float = 1.0
-
-
-# A mean removes variance but not bias, so most members are held back less than a
-# single network is. Any first few of them are varied too.
-VARIATIONS = (
-    Variation("mexican_hat"),
-    Variation("morlet", 0.5, 0.5),
-    Variation("mexican_hat", 0.5),
-    Variation(("morlet",) * 3, 1.0, 0.3),
-    Variation("gaussian", 1.0, 0.25),
-    Variation("morlet", 0.5),
-    Variation("mexican_hat", 0.5, 0.5),
-    Variation(("morlet",), 1.0, 0.4),
-    Variation("mexican_hat", 1.0, 0.3),
-    Variation("morlet"),
-)
 
 
 def is_network(member: Any) -> bool:

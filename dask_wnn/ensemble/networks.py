@@ -19,16 +19,11 @@ from .._training.progress import show_progress
 from .._training.recipe import Recipe, choose_recipe
 from .._training.rounds import Course, Replica
 from .._training.seeds import derive, draw_seed
-from .members import VARIATIONS
 from .sampling import Share
+from .variety import VARIATIONS, paced
 
 REFIT_PASSES = 0.25  # Of those that a member has made.
 REFIT_RATE = 0.5  # Of its first learning rate.
-
-
-def _paced(recipe: Recipe, rate: float, decay: float) -> Recipe:
-    descent = recipe.descent._replace(weight_decay=decay)
-    return replace(recipe, rate=rate, descent=descent)
 
 
 @dataclass
@@ -84,8 +79,7 @@ class NetworkTrainer:
             validated = self.validation is not None
             recipe = choose_recipe(member, model, share.sizes, validated)
             if self.varied:
-                rate, decay = recipe.rate, recipe.descent.weight_decay
-                recipe = _paced(recipe, rate * variation.rate, decay * variation.decay)
+                recipe = variation.apply(recipe, sum(share.sizes))
             run = Run(Replica(model.network), model.network)
             trainees.append(_Trainee(member, share, model.encoding, recipe, seed, run))
         return self._teach(trainees)
@@ -98,7 +92,7 @@ class NetworkTrainer:
             recipe = choose_recipe(member, fit.model, share.sizes, False)
             recipe = replace(recipe, max_iter=max(1, round(fit.n_iter * REFIT_PASSES)))
             rate = member.learning_rate_init_ * REFIT_RATE
-            recipe = _paced(recipe, rate, member.weight_decay_)
+            recipe = paced(recipe, rate, member.weight_decay_)
             run = Run(Replica(fit.model.network), fit.model.network)
             encoding = fit.model.encoding
             trainees.append(_Trainee(member, share, encoding, recipe, fit.seed, run))

@@ -136,10 +136,7 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
 
 def _check_validation(validation: Dataset, labels: Labels) -> None:
     try:
-        found = take_census(validation).labels
-        if found.multilabel != labels.multilabel:
-            raise ValueError("y_val and y have different numbers of columns.")
-        require_known(found, labels)
+        require_known(take_census(validation).labels, labels)
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from error
 

@@ -119,7 +119,7 @@ def test_bad_data_is_named_and_leaves_the_model_as_it_was(ensemble, blobs, membe
         ("Every sample_weight is zero", (X, y, y * 0), {}),
         ("infinity", (X + np.inf, y), {}),
         ("y_val: The label 3", (X, y), {"X_val": X, "y_val": y + 1}),
-        ("y_val: .*columns", (X, y), {"X_val": X, "y_val": X > 0}),
+        ("y_val has 4 column", (X, y), {"X_val": X, "y_val": X > 0}),
     ]:
         with pytest.raises(ValueError, match=message):
             model.fit(*data, **validation)

@@ -1,0 +1,68 @@
+"""How the default members differ from one another."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from .._training.defaults import SMALL
+from .._training.overfitting import Watch
+from .._training.recipe import Recipe
+
+
+class _Keener(NamedTuple):
+    """A watch whose factor on the weight decay is raised to a power."""
+
+    watch: Watch
+    power: float
+
+    @property
+    def n_passes(self) -> int:
+        return self.watch.n_passes
+
+    def factor(self, losses: Sequence[float], held_losses: Sequence[float]) -> float:
+        return self.watch.factor(losses, held_losses) ** self.power
+
+
+def paced(recipe: Recipe, rate: float, decay: float) -> Recipe:
+    """Give the recipe with another learning rate and weight decay."""
+    descent = recipe.descent._replace(weight_decay=decay)
+    return replace(recipe, rate=rate, descent=descent)
+
+
+class Variation(NamedTuple):
+    """A default member: its layers, and factors on the automatic rate and decay.
+
+    A mean removes variance but not bias, so most members are held back less than a
+    single network is. That pays only where noise cannot be learned by heart.
+    """
+
+    activation: str | tuple[str, ...]
+    rate: float = 1.0
+    decay: float = 1.0
+
+    def apply(self, recipe: Recipe, n_rows: int) -> Recipe:
+        """Adjust the recipe that a single network would follow."""
+        if n_rows < SMALL:  # Too few to watch for overfitting.
+            return recipe
+        watch: Any = recipe.watch
+        if watch is not None:
+            # Where the watch asks for ten times the decay, all members get the same.
+            watch = _Keener(watch, 1 - math.log10(self.decay))
+        rate, decay = recipe.rate, recipe.descent.weight_decay
+        return paced(replace(recipe, watch=watch), rate * self.rate, decay * self.decay)
+
+
+# In an order that makes any first few of them varied too.
+VARIATIONS = (
+    Variation("mexican_hat"),
+    Variation("morlet", 0.5, 0.5),
+    Variation("mexican_hat", 0.5),
+    Variation(("morlet",) * 3, 1.0, 0.3),
+    Variation("gaussian", 1.0, 0.25),
+    Variation("morlet", 0.5),
+    Variation("mexican_hat", 0.5, 0.5),
+    Variation(("morlet",), 1.0, 0.4),
+    Variation("mexican_hat", 1.0, 0.3),
+    Variation("morlet"),
+)
