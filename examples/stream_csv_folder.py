@@ -23,8 +23,20 @@ from dask_wnn.streaming import SlidingWindowLearner
 TASKS = {"classification": WNNClassifier, "regression": WNNRegressor}
 
 
+def require_one_spelling(column, labels):
+    """Refuse "High" or "high." beside "high", which would become another class."""
+    found = dict(labels)
+    for label in column.unique() if column.dtype.kind == "O" else ():
+        first = found.setdefault(str(label).casefold().rstrip("."), label)
+        if first != label:
+            raise ValueError(f"the label {label!r} is also spelt {first!r}; use one.")
+    labels.update(found)
+
+
 def connect(paths, learner, options, problems):
     """Build the pipeline under a stream of paths, and give its learning node."""
+
+    labels = {}
 
     def complain(path, error):
         problems.append(error)
@@ -35,6 +47,7 @@ def connect(paths, learner, options, problems):
         # An exception in a map would end the source, so none may escape.
         try:
             frame = read_csv(Path(path), options.target, options.encoding)
+            require_one_spelling(frame[options.target], labels)
         except Exception as error:
             complain(path, error)
             return []

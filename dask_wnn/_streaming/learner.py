@@ -3,43 +3,28 @@
 import copy
 import os
 import threading
-from collections.abc import Sized
-from math import inf, nan
-from typing import Any, NamedTuple
+from math import nan
+from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn.exceptions import NotFittedError
 
 from .._data.containers import as_features
-from .._data.partitions import empty_like, is_lazy
+from .._data.partitions import is_lazy
 from .._storable import Storable
 from ..persistence import save
+from .lessons import Teacher
 from .metrics import CLASS_METRICS, ERROR_METRICS, merge_tallies
 from .progress import Progress, pack_progress, unpack_progress
 from .results import BatchResult, History, Metrics
-from .scoring import Scored, score, score_lazily
 from .starting import check_learner, classifies, is_fitted, resume, snapshot
 from .window import (
     Slider,
     Window,
     in_known_order,
-    join,
-    pair_rows,
-    read_rows,
-    reads_tables,
 )
-
-
-class _Lesson(NamedTuple):
-    """What came of a batch: its size and scores, and the next model and window."""
-
-    n_rows: int = 0
-    scored: Scored = Scored()
-    estimator: Any = None
-    window: Window = Window()
 
 
 class SlidingWindowLearner(Storable):
@@ -156,11 +141,9 @@ class SlidingWindowLearner(Storable):
             raise ValueError("A batch needs its targets, but y is None.")
         with self._lock:
             old = self._fit
-            lazy = is_lazy(X) or is_lazy(y)
-            if lazy and not reads_tables(old.estimator):
-                (X, y), lazy = dask.compute(X, y), False
-            learn = self._learn_lazily if lazy else self._learn
-            n_rows, scored, estimator, window = learn(old, X, y)
+            slider = Slider(self.window, self.max_rows)
+            teacher = Teacher(slider, self.passes, self.classes, self._classifies)
+            n_rows, scored, estimator, window = teacher.teach(old, X, y)
             tally = merge_tallies(old.tally, scored.tally)
             metrics, cumulative = self._metrics(scored.values), self._totals(tally)
             if n_rows:
@@ -172,58 +155,6 @@ class SlidingWindowLearner(Storable):
                     self._write(new)
                 self._fit = new
         return BatchResult(old.n_batches, n_rows, *scored[2:], metrics, cumulative)
-
-    def _train(self, estimator: Any, *runs: tuple) -> Any:
-        estimator = snapshot(estimator)
-        extra = {} if self.classes is None else {"classes": self.classes}
-        for _ in range(self.passes):
-            for X, y in runs:
-                estimator.partial_fit(X, y, **extra)
-        return estimator
-
-    def _learn(self, old: Progress, X: Any, y: Any) -> _Lesson:
-        if isinstance(y, Sized) and not len(y) and np.shape(X)[:1] == (0,):
-            return _Lesson()
-        rows, scored = pair_rows(X, y), Scored()
-        n_new, n_columns = rows.X.shape
-        if old.is_trained:
-            rows = read_rows(old.estimator, rows)
-            scored = score(old.estimator, self._classifies, rows)
-        slider = Slider(self.window, self.max_rows)
-        window = slider.review(old.window, scored.values, self._classifies, n_new)
-        reach = slider.reach(n_new, n_columns)
-        if not reach:
-            return _Lesson(n_new, scored, self._train(old.estimator, rows), Window())
-        if window.rows is not None:
-            rows = join(window.rows, rows)
-        places = slider.choose(len(rows.y) - n_new, n_new, old.n_batches)
-        estimator = self._train(old.estimator, rows.take(places))
-        if window.rows is None:  # Still the producer's memory, perhaps unparsed.
-            rows = read_rows(estimator, rows).take(np.arange(n_new))
-        return _Lesson(
-            n_new, scored, estimator, slider.slide(window, rows, n_new, reach)
-        )
-
-    def _learn_lazily(self, old: Progress, X: Any, y: Any) -> _Lesson:
-        X, y = dask.persist(in_known_order(old.estimator, X), y, traverse=False)
-        slider, window = Slider(self.window, self.max_rows), old.window
-        reach = slider.reach(inf, np.shape(empty_like(X) if is_lazy(X) else X)[-1])
-        model = old.estimator if old.is_trained else None
-        scored, survey = score_lazily(model, self._classifies, X, y, reach)
-        if not survey.n_rows:
-            return _Lesson()
-        window = slider.review(window, scored.values, self._classifies, survey.n_rows)
-        past = []
-        if window.rows is not None:
-            n_kept = len(window.rows.y)
-            places = slider.choose(n_kept, survey.n_rows, old.n_batches, False)
-            past = [window.rows.take(places)] if len(places) else []
-        estimator = self._train(old.estimator, *past, (X, y))
-        if survey.latest is not None:
-            rows = read_rows(estimator, survey.latest)
-            rows = join(window.rows, rows) if window.rows else rows
-            window = slider.slide(window, rows, survey.n_rows, reach)
-        return _Lesson(survey.n_rows, scored, estimator, window)
 
     def predict(self, X: Any) -> Any:
         """Predict with the current model, without waiting for a running update.

@@ -29,13 +29,15 @@ def test_a_folder_of_csv_files_however_saved(
     (folder / "3.csv").write_text("")
     data[1].drop(columns="b").to_csv(folder / "4.csv", index=False)
     data[2].to_csv(folder / "5.csv", index=False, encoding="utf-8-sig")
+    data[2].replace("yes", "Yes.").to_csv(folder / "7.csv", index=False)
     (folder / "6.tmp").write_text("half a fi")
     argv = ["", folder, "--target", "y", "--once", "--save", tmp_path / "l.wnn"]
     monkeypatch.setattr(sys, "argv", list(map(str, argv)))
-    with pytest.raises(SystemExit, match="2 file"):
+    with pytest.raises(SystemExit, match="3 file"):
         example("stream_csv_folder").main()
     complaints = capsys.readouterr().err
     assert "3.csv" in complaints and "4.csv, rows 1 to 40" in complaints
+    assert "'Yes.' is also spelt 'yes'" in complaints
     for frame in data:
         clean.update(frame.drop(columns="y"), frame["y"])
     assert_alike(load(tmp_path / "l.wnn"), clean)
