@@ -115,9 +115,9 @@ def _factors(architecture: Architecture, descent: Descent) -> dict[str, tuple]:
     adaptive = descent.solver != "sgd"
     calm = min(1.0, _CALM_INPUTS / architecture.n_inputs) if adaptive else 1.0
     return {
-        "weights_0": (calm**0.7, 2.0),  # Noise in the inputs is stopped best here.
+        "weights_0": (calm**0.7, 2 / calm**0.35),  # Noise is stopped best here.
         f"weights_{len(architecture.hidden)}": (1.0, 0.3),
-        "skip": (calm, 0.3),
+        "skip": (calm, 0.3 / calm),
         "input_dilations": (3.0 * (adaptive and descent.dilate_inputs), 0.0),
     }
 

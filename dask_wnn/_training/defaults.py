@@ -16,10 +16,10 @@ def embedding_width(n_levels: int) -> int:
     return min(16, math.isqrt(n_levels) + 1)
 
 
-def max_iter(n_rows: int) -> int:
-    if n_rows < SMALL:
-        return 50
-    return round(min(max(50 * (15_000 / n_rows) ** 0.3, 5), 70))
+def max_iter(n_rows: int, n_inputs: int) -> int:
+    """Make fewer passes over more rows, and over wide ones, which are soon learned."""
+    passes = 50 if n_rows < SMALL else min(50 * (15_000 / n_rows) ** 0.3, 70)
+    return max(5, round(passes * min(1, 100 / n_inputs) ** 0.13))
 
 
 def weight_decay(n_rows: int) -> float:

@@ -126,7 +126,9 @@ def choose_recipe(
     """Choose how to train on blocks of ``sizes`` rows."""
     n_rows, architecture = sum(sizes), model.network.architecture
     n_replicas = _count_replicas(settings, model, sizes)
-    max_iter = int(_chosen(settings.max_iter, defaults.max_iter(n_rows)))
+    max_iter = int(
+        _chosen(settings.max_iter, defaults.max_iter(n_rows, architecture.n_inputs))
+    )
     plain = settings.averaging == "plain"
     n_rounds = 1 if plain else defaults.rounds_per_pass(n_replicas, max_iter)
     stopping = _chosen(settings.early_stopping, has_validation)
