@@ -17,16 +17,18 @@ class Node:
     """A key, the graph that defines it, and the nodes whose keys that graph uses.
 
     ``place``, from 0 to 1, says where along a cluster's threads it is best kept.
+    An ``urgent`` task goes ahead of the others there.
     """
 
     key: Any
     graph: dict
     parents: tuple["Node", ...] = ()
     place: float | None = None
+    urgent: bool = False
 
 
-def assemble(outputs: Sequence[Node]) -> tuple[dict, dict[Any, float]]:
-    """Give the graph that computes ``outputs``, and the places of its tasks."""
+def assemble(outputs: Sequence[Node]) -> tuple[dict, list[Node]]:
+    """Give the graph that computes ``outputs``, and the nodes that read others."""
     nodes: dict[Node, None] = {}
     waiting = list(outputs)
     while waiting:
@@ -37,10 +39,10 @@ def assemble(outputs: Sequence[Node]) -> tuple[dict, dict[Any, float]]:
     parts = {id(node.graph): node.graph for node in nodes}.values()
     whole = {key: task for part in parts for key, task in part.items()}
     graph, inputs = cull(whole, [node.key for node in outputs])
-    readers = [node.key for node in nodes if node.parents]
-    _fuse(graph, inputs, readers, {*readers, *(node.key for node in outputs)})
-    places = {n.key: n.place for n in nodes if n.parents and n.place is not None}
-    return graph, places
+    readers = [node for node in nodes if node.parents]
+    fixed = {node.key for node in (*readers, *outputs)}
+    _fuse(graph, inputs, [node.key for node in readers], fixed)
+    return graph, readers
 
 
 def _fuse(graph: dict, inputs: dict, readers: list, fixed: set) -> None:

@@ -1,5 +1,6 @@
 """Two ways to run the same pure tasks: here and now, or through Dask."""
 
+import math
 import os
 import threading
 import uuid
@@ -76,6 +77,10 @@ class Runner:
         """Give a handle to a value, so that many tasks use one copy."""
         return value
 
+    def hurry(self, handles: list[Handle]) -> list[Handle]:
+        """Have short tasks run as soon as they can, before their inputs are spilled."""
+        return handles
+
     def compute(self, handles: Sequence[Handle]) -> list:
         """Bring results to the caller."""
         return list(handles)
@@ -87,6 +92,12 @@ class Runner:
     def has_cluster(self) -> bool:
         """Tell whether results are kept by workers, which can spill to disk."""
         return False
+
+    def memory_limit(self) -> float:
+        """Give the bytes of memory in the smallest process that runs tasks."""
+        from distributed.system import MEMORY_LIMIT
+
+        return MEMORY_LIMIT
 
 
 class DaskRunner(Runner):
@@ -135,6 +146,9 @@ class DaskRunner(Runner):
         key = self._key("value")
         return Node(key, {key: DataNode(key, value)})
 
+    def hurry(self, handles: list[Handle]) -> list[Handle]:
+        return [replace(node, urgent=True) for node in handles]
+
     def compute(self, handles: Sequence[Handle]) -> list:
         return self._run(handles)
 
@@ -161,20 +175,27 @@ class DaskRunner(Runner):
     def has_cluster(self) -> bool:
         return self._client is not None
 
+    def memory_limit(self) -> float:
+        if not self.has_cluster():
+            return super().memory_limit()
+        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+        return min((w["memory_limit"] or math.inf for w in workers), default=math.inf)
+
     def _run(self, handles: Sequence[Node], **options: Any) -> list:
         if not handles:
             return []
-        graph, places = assemble(handles)
+        graph, nodes = assemble(handles)
         keys = [node.key for node in handles]
         if self.has_cluster():
-            return self._get(self._place(graph, places), keys, **options)
+            return self._get(self._annotate(graph, nodes), keys, **options)
         _require_no_futures(graph)
         if self._get is dask.threaded.get and self.n_jobs:
             options["num_workers"] = count_threads(self.n_jobs)
         return list(self._get(graph, keys, **options))
 
-    def _place(self, graph: dict, places: dict) -> HighLevelGraph:
-        """Mark tasks with the workers, of those now present, that they prefer."""
+    def _annotate(self, graph: dict, nodes: list[Node]) -> HighLevelGraph:
+        """Mark urgent tasks, and which of the present workers each task prefers."""
+        places = {node.key: node.place for node in nodes if node.place is not None}
         is_free = not {"workers", "resources"} & dask.get_annotations().keys()
         threads = self._client.nthreads() if places and is_free else {}
         slots = [worker for worker in sorted(threads) for _ in range(threads[worker])]
@@ -183,12 +204,20 @@ class DaskRunner(Runner):
             key: slots[(int(place * len(slots)) + self._token.int) % len(slots)]
             for key, place in (places.items() if slots else ())
         }
-        placed = MaterializedLayer(
-            {key: graph.pop(key) for key in homes},
-            annotations={"workers": homes.get, "allow_other_workers": True},
-        )
-        layers = {"placed": placed, "free": MaterializedLayer(graph)}
-        return HighLevelGraph(layers, {name: set() for name in layers})
+        # Tasks that read one input run together, so that it is loaded once.
+        ranks: dict[Node, int] = {}
+        priorities = {
+            node.key: ranks.setdefault(node.parents[0], len(ranks) + 1)
+            for node in nodes
+            if node.urgent
+        }
+        annotations = {
+            "workers": homes.get,
+            "allow_other_workers": dict.fromkeys(homes, True).get,
+            "priority": priorities.get,
+        }
+        layer = MaterializedLayer(graph, annotations=annotations)
+        return HighLevelGraph({"all": layer}, {"all": set()})
 
 
 def _require_no_futures(graph: dict) -> None:

@@ -86,8 +86,9 @@ def _mark(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Give the (classes, rows) that say which class each label is."""
     if are_integers(labels, classes):
         return classes[:, None] == labels
-    codes, distinct = distinct_labels(labels)
-    return (classes.astype(object)[:, None] == distinct.astype(object))[:, codes]
+    index = {label: i for i, label in enumerate(classes.tolist())}
+    codes = [index.get(label, -1) for label in labels.tolist()]
+    return np.arange(len(classes))[:, None] == np.array(codes)
 
 
 class Survey(NamedTuple):

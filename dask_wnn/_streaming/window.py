@@ -19,6 +19,7 @@ _REACH_ROWS, _REACH_BATCHES = 1000, 4
 _MAX_CELLS = 2**20  # The window is copied for each batch, so wide rows are fewer.
 _REPLAYS, _MIN_REPLAYED, _MAX_REPLAYED = 3, 24, 1024  # For each new row; in all.
 _NEAR = 12  # The age, in rows, below which all are about as likely to be replayed.
+_TURNS = 16  # Different samples, taken in turn.
 _GOLDEN = 0.6180339887498949
 
 
@@ -127,10 +128,11 @@ class Slider(NamedTuple):
         stop = end if with_new else n_kept
         if self.length != "auto":
             return np.arange(end - count, stop)
-        replayed = end - 1 - _ages(count, n_new, number % 64)
         if not with_new:
+            replayed = end - 1 - _ages(count, n_new, number % _TURNS)
             return replayed[replayed < n_kept]
-        return np.concatenate([replayed, np.arange(n_kept, end)])
+        choose = _recall_places if n_new <= _MAX_REPLAYED else _places
+        return choose(end, count, n_new, number % _TURNS)
 
     def review(
         self, window: Window, values: tuple | None, classifies: bool, n_new: int
@@ -151,7 +153,6 @@ class Slider(NamedTuple):
         return Window(rows.tail(min(reach, sum(sizes))), sizes)
 
 
-@lru_cache(maxsize=128)
 def _ages(n_rows: int, n_new: int, turn: int) -> np.ndarray:
     """Give the ages of the rows to replay, oldest first.
 
@@ -164,3 +165,11 @@ def _ages(n_rows: int, n_new: int, turn: int) -> np.ndarray:
     near = max(_NEAR, n_new / 4)
     ages = (near * (1 + n_rows / near) ** points - near).astype(np.intp)
     return ages.clip(max=n_rows - 1)
+
+
+def _places(end: int, n_rows: int, n_new: int, turn: int) -> np.ndarray:
+    replayed = end - 1 - _ages(n_rows, n_new, turn)
+    return np.concatenate([replayed, np.arange(end - n_new, end)])
+
+
+_recall_places = lru_cache(maxsize=128)(_places)

@@ -42,21 +42,17 @@ def has_news(encoding: Encoding, table: Table) -> bool:
 
 def has_strayed(encoding: Encoding, rows: np.ndarray) -> bool:
     """Tell whether encoded rows have left the range that the encoding suits."""
-    target = encoding.target
-    if isinstance(target, QuantityCoding):
-        sizes = np.abs(rows[:, encoding.n_features : encoding.width(False)])
-        if np.count_nonzero(sizes > np.where(target.scale, _FAR, 0)):
+    target, sizes = encoding.target, np.abs(rows)
+    far, many = sizes > _CLIPPED, 0.4 * len(rows)
+    n_far = np.count_nonzero(far)
+    if isinstance(target, QuantityCoding) and (n_far or 0 in target.scale.tolist()):
+        targets = sizes[:, encoding.n_features : encoding.width(False)]
+        if (targets > np.where(target.scale, _FAR, 0)).any():
             return True
     # A few outliers are no reason; they are clipped.
-    far, many = (
-        np.abs(rows[:, : len(encoding.scaling.centre)]) > _CLIPPED,
-        0.4 * len(rows),
-    )
-    return bool(
-        np.count_nonzero(far) > many
-        and encoding.scaling.active
-        and far.sum(axis=0).max() > many
-    )
+    if n_far <= many or not encoding.scaling.active:
+        return False
+    return bool((far[:, : len(encoding.scaling.centre)].sum(axis=0) > many).any())
 
 
 def follow(model: Model, summary: Summary, n_rows: int, settings: Any) -> Model:

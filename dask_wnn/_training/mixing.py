@@ -139,19 +139,20 @@ def deal(
 ) -> list[Handle]:
     """Deal shuffled blocks, of ``sizes`` bytes, into equal shards.
 
-    Each stage splits a piece ``FAN_OUT`` ways at most, so tasks grow with
-    n log n in the number of shards, and none holds more than about one shard.
+    Many blocks are dealt in stages, each of which splits a piece ``FAN_OUT`` ways
+    at most. So tasks grow with n log n, and none holds more than a block or a shard.
     """
     if n_shards == 1:
         return [runner.call(_join, seed, *blocks) if len(blocks) > 1 else blocks[0]]
     cut = _cut_apart if runner.has_cluster() else _cut
     blocks, sizes = _coalesce(runner, blocks, sizes, derive(seed, Use.JOIN))
     if len(blocks) == 1:
-        return runner.map(
-            cut, [(blocks[0], i, i + 1, n_shards, 0) for i in range(n_shards)]
-        )
+        cuts = [(blocks[0], i, i + 1, n_shards, 0) for i in range(n_shards)]
+        return runner.hurry(runner.map(cut, cuts))
 
     n_stages = int(np.ceil(np.log(n_shards) / np.log(FAN_OUT) - 1e-9))
+    if len(blocks) <= 2 * FAN_OUT:  # A shard's pieces are few already.
+        n_stages = 1
     n_groups = int(np.ceil(n_shards ** (1 / n_stages) - 1e-9))
     turns = [derive(seed, Use.TURN, i) for i in range(len(blocks))]
     shards = []
@@ -161,7 +162,7 @@ def deal(
             (b, start, stop, n_shards, t) for b, t in zip(blocks, turns, strict=True)
         ]
         shares = [size * (stop - start) / n_shards for size in sizes]
-        pieces = runner.map(cut, calls)
+        pieces = runner.hurry(runner.map(cut, calls))
         shards += deal(
             runner, pieces, shares, stop - start, derive(seed, Use.DEAL, group)
         )
@@ -191,12 +192,11 @@ def require_memory(runner: Runner, n_bytes: float) -> None:
     """Refuse to hold more encoded data than this process has room for."""
     if n_bytes < 2**28 or runner.has_cluster():
         return
-    from distributed.system import MEMORY_LIMIT
-
-    if n_bytes > 0.4 * MEMORY_LIMIT:  # Mixing holds up to two copies.
+    limit = runner.memory_limit()
+    if n_bytes > 0.4 * limit:  # Mixing holds up to two copies.
         raise MemoryError(
             f"The training data takes {n_bytes / 1e9:.1f} GB as float32, over 40% of "
-            f"this machine's {MEMORY_LIMIT / 1e9:.1f} GB. Pass Dask collections and "
+            f"this machine's {limit / 1e9:.1f} GB. Pass Dask collections and "
             "start a Client, whose workers spill to disk: "
             "`from distributed import Client; client = Client()`."
         )

@@ -153,8 +153,8 @@ def _record(
     require_finite(network, loss, recipe)
     losses = previous.losses
     if loss.weight:  # Class weights of zero can leave none.
-        losses = losses[1 - MAX_CURVE :]
         losses += (loss.mean,)
+        losses = losses[-MAX_CURVE:]
     return Fit(
         Model(model.encoding, network),
         previous.seed,
