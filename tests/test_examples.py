@@ -228,7 +228,7 @@ def test_nowcasting_sorts_by_date_and_scores_the_second_half(run, example, tmp_p
     errors = run("nowcasting", tmp_path / "air.csv", "--target", "co")["nowcasting"]
     last_value, frozen, streamed = errors["MAE"].astype(float)
     assert last_value == pytest.approx(abs(np.diff(y))[-100:].mean(), rel=0.005)
-    assert streamed != frozen
+    assert max(frozen, streamed) < last_value
 
 
 def test_lagged_features_never_hold_the_present_value(example):

@@ -14,6 +14,7 @@ from .vectors import (
     add_bits,
     at_least,
     instruction,
+    multiply_add,
     shift_bits,
     subtract_bits,
     vector,
@@ -33,8 +34,7 @@ def _polynomial(function: Callable, degree: int, low: float, high: float) -> Cal
     def horner(builder: Any, x: ir.Value) -> ir.Value:
         value, *rest = (ir.Constant(x.type, [c] * LANES) for c in coefficients[::-1])
         for coefficient in rest:
-            value = builder.fmul(value, x, flags=["contract"])
-            value = builder.fadd(value, coefficient, flags=["contract"])
+            value = multiply_add(builder, value, x, coefficient)
         return value
 
     return horner

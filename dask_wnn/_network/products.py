@@ -19,6 +19,7 @@ from .vectors import (
     broadcast,
     call,
     instruction,
+    multiply_add,
     pointer,
     read,
     shuffle,
@@ -76,10 +77,7 @@ def _emit_block(builder: Any, height: int, width: int, *arguments: Any) -> None:
         column = move(a, loop.index, a_across)
         for row, slot in zip(rows, sums, strict=True):
             left = broadcast(builder, builder.load(move(column, row, a_down)), width)
-            name = f"llvm.fmuladd.v{width}f32"
-            builder.store(
-                call(builder, name, kind, left, right, builder.load(slot)), slot
-            )
+            builder.store(multiply_add(builder, left, right, builder.load(slot)), slot)
     with builder.if_then(add):
         for target, slot in zip(targets, sums, strict=True):
             value = builder.fadd(builder.load(slot), read(builder, target, kind))

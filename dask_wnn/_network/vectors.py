@@ -129,18 +129,40 @@ def _register(
             lower_builtin(function, left, right)(lower)
 
 
-def _arithmetic(name: str) -> Callable:
-    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+def multiply_add(builder: Any, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
+    """Emit a b + c, rounded once where the CPU can."""
+    return call(builder, f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, c)
 
 
-for _name, _operators in {
-    "fadd": (operator.add, operator.iadd),
-    "fsub": (operator.sub, operator.isub),
-    "fmul": (operator.mul, operator.imul),
-    "fdiv": (operator.truediv, operator.itruediv),
-}.items():
+def _is_product(value: ir.Value) -> bool:
+    return getattr(value, "opname", None) == "fmul"
+
+
+def _add(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Emit a + b, fused with a product that is written as one of them.
+
+    Left to choose, LLVM fuses other pairs in fresh code than in cached code, and
+    a process that has just compiled would train another model than its workers.
+    """
+    if _is_product(b):
+        return multiply_add(builder, b.operands[0], b.operands[1], a)
+    return _add(builder, b, a) if _is_product(a) else builder.fadd(a, b)
+
+
+def _subtract(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
+    if _is_product(b):
+        return multiply_add(builder, builder.fneg(b.operands[0]), b.operands[1], a)
+    return _add(builder, a, builder.fneg(b))
+
+
+for _emit, _operators in (
+    (_add, (operator.add, operator.iadd)),
+    (_subtract, (operator.sub, operator.isub)),
+    (ir.IRBuilder.fmul, (operator.mul, operator.imul)),
+    (ir.IRBuilder.fdiv, (operator.truediv, operator.itruediv)),
+):
     for _operator in _operators:
-        _register(_operator, vector, (vector, vector), _arithmetic(_name), vector)
+        _register(_operator, vector, (vector, vector), _emit, vector)
 
 _register(
     operator.add,

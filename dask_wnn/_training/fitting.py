@@ -1,11 +1,13 @@
 """One fit, from users' data to a model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._data.columns import Schema
 from .._data.encoding import Encoding
+from .._data.labels import require_weighted_classes
 from .._data.pairing import Dataset
 from .._data.runners import Handle
 from .._data.summaries import Summary, merge_summaries, require_rows, summarise
@@ -31,7 +33,8 @@ def fit(
     """
     # Summarise.
     summary = summarise_data(settings, data, previous)
-    require_classes(summary, previous)
+    if previous is None:
+        require_classes(summary, [settings])
     seed = draw_seed(settings.random_state) if previous is None else previous.seed
     if previous is None:
         encoding = start_encoding(settings, data, summary)
@@ -105,14 +108,16 @@ def summarise_validation(settings: Any, validation: Dataset, schema: Schema) -> 
         raise ValueError(f"In X_val and y_val: {error}") from error
 
 
-def require_classes(summary: Summary, previous: Fit | None = None) -> None:
-    """Refuse to start a classifier on a single class."""
+def require_classes(summary: Summary, networks: Sequence) -> None:
+    """Refuse to start classifiers on one class, or with weights for absent ones."""
     target = summary.target
-    if previous is not None or not isinstance(target, Labels) or target.multilabel:
+    if not isinstance(target, Labels) or target.multilabel:
         return
     if np.count_nonzero(target.weights) < 2:
         label = target.classes.tolist()[target.weights.argmax()]
         raise ValueError(f"y holds only one class, {label!r}; at least two are needed.")
+    for settings in networks:
+        require_weighted_classes(settings.class_weight, target.classes)
 
 
 def start_encoding(settings: Any, data: Dataset, summary: Summary) -> Encoding:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.columns import Schema
-from .._data.labels import require_weighted_classes, unite_labels
+from .._data.labels import unite_labels
 from .._data.pairing import Dataset
 from .._data.summaries import Summary
 from .._data.targets import ClassCoding, Labels
@@ -91,13 +91,12 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
     # Summarise, for the networks' scaling.
     census, schema = take_census(data), Schema.infer(data.sample)
     summary = Summary((), target=census.labels)
-    require_classes(summary)
+    networks = [*filter(is_network, members)]
+    require_classes(summary, networks)
     check_foreign([member for member in members if not is_network(member)], census)
     if validation is not None:
         _check_validation(validation, census.labels)
-    if networks := [*filter(is_network, members)]:
-        for network in networks:
-            require_weighted_classes(network.class_weight, census.labels.classes)
+    if networks:
         summary = summarise_data(networks[0], data, None)
         if validation is not None:
             summarise_validation(networks[0], validation, schema)

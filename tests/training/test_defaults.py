@@ -1,0 +1,91 @@
+"""Default parameters on kinds of data that trip other networks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import recall_score, root_mean_squared_error
+
+from dask_wnn import WNNClassifier, WNNRegressor
+
+
+def error(model, X, y, n_train):
+    model.fit(X[:n_train], y[:n_train])
+    return root_mean_squared_error(y[n_train:], model.predict(X[n_train:]))
+
+
+@pytest.mark.parametrize("reach", [1.0, 1.5])
+@pytest.mark.parametrize("n_rows, n_features", [(300, 5), (600, 12)])
+def test_a_linear_target_is_learned_as_well_as_by_ridge(n_rows, n_features, reach):
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(-2, 2, size=(n_rows + 3000, n_features))
+        X[n_rows:] *= reach
+        y = X @ rng.normal(size=n_features) + rng.normal(size=len(X))
+        ours = error(WNNRegressor(random_state=seed), X, y, n_rows)
+        ratios.append(ours / error(RidgeCV(), X, y, n_rows))
+    assert np.mean(ratios) < 1.05
+
+
+def irrelevant(rng):
+    X = rng.normal(size=(5000, 60))
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(0, 0.3, 5000)
+
+
+def heavy_tails(rng):
+    Z = rng.normal(size=(5000, 5))
+    y = np.sin(Z[:, 0]) + Z[:, 1] * np.tanh(Z[:, 2]) + rng.normal(0, 0.3, 5000)
+    return np.exp(2 * Z), y
+
+
+def categories(rng):
+    codes, effects = rng.integers(12, size=(4, 5000)), rng.normal(size=(4, 12))
+    a, b, c, _ = np.take_along_axis(effects, codes, axis=1)
+    return pd.DataFrame(codes.T).astype("category"), a * b + c + rng.normal(0, 0.5, 5000)
+
+
+@pytest.mark.parametrize("make", [irrelevant, heavy_tails, categories])
+def test_awkward_features_are_learned_as_well_as_by_boosting(make):
+    X, y = make(np.random.default_rng(0))
+    ours = error(WNNRegressor(random_state=0), X, y, 3000)
+    assert ours < 1.05 * error(HistGradientBoostingRegressor(), X, y, 3000)
+
+
+def test_a_rare_class_is_found():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 6000, p=[0.6, 0.39, 0.01])
+    X = rng.normal(size=(6000, 6)) + 5 * np.eye(3, 6)[y]
+    model = WNNClassifier(random_state=0).fit(X[:3000], y[:3000])
+    assert recall_score(y[3000:], model.predict(X[3000:]), average=None).min() > 0.9
+
+
+def test_the_decay_rises_on_noise_and_not_on_signal():
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(3000, 20)), rng.normal(size=3000)
+    fixed = WNNRegressor(early_stopping=False, max_iter=1).fit(X, noise).weight_decay_
+    clean, noisy = (
+        WNNRegressor(random_state=0).fit(X, X[:, 0] + size * noise) for size in (0, 3)
+    )
+    assert clean.weight_decay_ == pytest.approx(fixed)
+    assert noisy.weight_decay_ > 2 * fixed
+
+
+def test_the_resolved_values_give_the_same_model(waves):
+    automatic = WNNRegressor(random_state=0).fit(*waves)
+    resolved = {
+        name: getattr(automatic, f"{name}_")
+        for name, value in automatic.get_params().items()
+        if value == "auto" and name != "n_iter_no_change"
+    }
+    explicit = WNNRegressor(random_state=0, **resolved).fit(*waves)
+    assert len(resolved) == 8
+    assert explicit.loss_curve_ == automatic.loss_curve_
+
+
+def test_the_progress_bar_shows_loss_and_speed(waves, capsys):
+    model = WNNRegressor(max_iter=2, verbose=1).fit(*waves)
+    shown = capsys.readouterr().err
+    assert "2/2" in shown and "rows/s" in shown
+    assert f"loss={model.loss_curve_[-1]:.4g}" in shown
