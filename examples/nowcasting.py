@@ -7,13 +7,13 @@ Each estimate uses the series' earlier values and the other columns' present one
 network is fitted on the first half; the second half then arrives as a stream.
 """
 
-import dask_wnn.streaming  # noqa: F401  (gives streams the wnn_learn node)
 import numpy as np
 import pandas as pd
 from common import Report, count, make_parser, read_table
 from quickstart import run
 from streamz import Stream
 
+import dask_wnn.streaming  # noqa: F401  (gives streams the wnn_learn node)
 from dask_wnn import SlidingWindowLearner, WNNRegressor
 from dask_wnn.plotting import plot_stream_metrics
 

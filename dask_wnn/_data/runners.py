@@ -211,7 +211,7 @@ class DaskRunner(Runner):
             for node in nodes
             if node.urgent
         }
-        annotations = {
+        annotations: dict[str, Any] = {
             "workers": homes.get,
             "allow_other_workers": dict.fromkeys(homes, True).get,
             "priority": priorities.get,

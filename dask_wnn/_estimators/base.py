@@ -131,6 +131,7 @@ class BaseWNN(TableEstimator):
         *,
         skip_connection: bool = True,
         scaling: str | None = "robust",
+        n_ramps: int | str = "auto",
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         learning_rate: str = "linear",
@@ -156,6 +157,7 @@ class BaseWNN(TableEstimator):
         self.activation = activation
         self.skip_connection = skip_connection
         self.scaling = scaling
+        self.n_ramps = n_ramps
         self.solver = solver
         self.learning_rate_init = learning_rate_init
         self.learning_rate = learning_rate
@@ -247,6 +249,10 @@ class BaseWNN(TableEstimator):
     @property
     def hidden_layer_sizes_(self) -> tuple[int, ...]:
         return self._model.network.architecture.hidden
+
+    @property
+    def n_ramps_(self) -> int:
+        return self._model.network.architecture.ramps_per_column
 
     @property
     def n_iter_(self) -> int:

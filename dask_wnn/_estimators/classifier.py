@@ -128,6 +128,7 @@ class WNNClassifier(TableClassifier, BaseWNN):
         *,
         skip_connection: bool = True,
         scaling: str | None = "robust",
+        n_ramps: int | str = "auto",
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         learning_rate: str = "linear",

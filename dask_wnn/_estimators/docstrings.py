@@ -23,6 +23,10 @@ skip_connection : bool, default=True
 scaling : "robust" or None, default="robust"
     Centre and scale numeric columns, soften their outliers, and learn a dilation
     for each. None passes them on as they are.
+n_ramps : int or "auto", default="auto"
+    Extra inputs for each numeric column with many values. Each rises from one of its
+    quantiles to the next, which makes sharp thresholds easy to learn. "auto" gives
+    up to 16 if values repeat, from 5,000 rows on, with several hidden layers.
 solver : {"adam", "adamax", "sgd"}, default="adam"
     The update rule.
 learning_rate_init : float or "auto", default="auto"
@@ -89,7 +93,7 @@ validation_loss_curve_ : list of float or None
 coefs_ : list of ndarray of shape (n_in, n_out)
     Each hidden layer's weights, then the output layer's. The inputs are the
     scaled numeric columns, the logarithms of long-tailed ones, flags for missing
-    values, and then the embeddings of categories.
+    values, the ramps, and then the embeddings of categories.
 translations_, dilations_ : list of ndarray of shape (n_units,)
     Each hidden layer's b and a.
 intercept_ : ndarray of shape (n_outputs,)
@@ -100,7 +104,7 @@ hidden_layer_sizes_, dropout_ : tuple
     The values used, by layer.
 learning_rate_init_, weight_decay_ : float
     The values used.
-batch_size_, max_iter_, n_iter_no_change_, n_replicas_ : int
+batch_size_, max_iter_, n_iter_no_change_, n_ramps_, n_replicas_ : int
     The values used.
 early_stopping_ : bool
     Whether the best pass was chosen by validation.

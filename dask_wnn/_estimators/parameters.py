@@ -79,6 +79,7 @@ NETWORK_RULES = COMMON_RULES | {
     "activation": each(one_of(*ACTIVATIONS)),
     "skip_connection": FLAG,
     "scaling": one_of("robust", None),
+    "n_ramps": AUTO | number(lambda value: 0 <= value <= 64, "from 0 to 64", True),
     "solver": one_of(*SOLVERS),
     "learning_rate_init": AUTO | number(lambda value: 0 < value < np.inf, "above 0"),
     "learning_rate": one_of(*SCHEDULES),

@@ -27,10 +27,10 @@ def backward(
     """
     down, gradient, one = plan.down, work + plan.gradient, np.int64(1)
     n_numbers = plan.n_numbers
-    n_embedded = plan.n_inputs - n_numbers
-    embedded = work + (plan.inputs + n_numbers * down)
+    n_derived = plan.n_inputs - n_numbers
+    derived = work + (plan.inputs + n_numbers * down)
     rows = work + plan.rows
-    transpose(n_embedded, lanes, embedded, down, rows + n_numbers, plan.rows_down)
+    transpose(n_derived, lanes, derived, down, rows + n_numbers, plan.rows_down)
 
     embedded_has_errors = False
     for i in range(len(layers) - 1, -1, -1):
@@ -66,7 +66,7 @@ def backward(
             add,
         )
 
-        first = n_numbers if reads_inputs else 0  # Plain inputs need no errors.
+        first = plan.n_dilated if reads_inputs else 0  # Only embeddings need errors.
         multiply(
             layer.n_in - first,
             lanes,

@@ -24,10 +24,41 @@ def invert_dilations(plan: Any, parameters: Pointer, work: Pointer) -> Pointer:
 
 
 @step
+def derive_inputs(
+    plan: Any,
+    tables: np.ndarray,
+    ramps: np.ndarray,
+    parameters: Pointer,
+    shrink: Pointer,
+    work: Pointer,
+    lanes: int,
+) -> None:
+    """Add the ramps and the embeddings to a tile's dilated numbers."""
+    down, inverses = plan.down, shrink + plan.input_dilations
+    for i in range(len(ramps)):
+        ramp, at = ramps[i], plan.n_numbers + i
+        numbers = work + (plan.inputs + ramp.source * down)
+        inputs = work + (plan.inputs + at * down)
+        centre = ramp.centre * inverses[ramp.source]
+        gain = ramp.gain / inverses[ramp.source]
+        for row in range(0, lanes, LANES):
+            height = at_least(at_most((load(numbers + row) - centre) * gain, 1.0), -1.0)
+            store(inputs + row, (height - ramp.shift) * inverses[at])
+
+    for i in range(len(tables)):
+        table = tables[i]
+        levels = work + (plan.extras + i * down)
+        inputs = work + (plan.inputs + table.input * down)
+        for row in range(lanes):
+            entry = parameters + (table.entries + np.int64(levels[row]) * table.width)
+            for j in range(table.width):
+                inputs[j * down + row] = entry[j]
+
+
+@step
 def forward(
     plan: Any,
     layers: np.ndarray,
-    tables: np.ndarray,
     parameters: Pointer,
     shrink: Pointer,
     work: Pointer,
@@ -42,15 +73,6 @@ def forward(
     start there, and each one's slope d/d(w·x) is kept for the backward pass.
     """
     down = plan.down
-    for i in range(len(tables)):
-        table = tables[i]
-        levels = work + (plan.extras + i * down)
-        inputs = work + (plan.inputs + table.input * down)
-        for row in range(lanes):
-            entry = parameters + (table.entries + np.int64(levels[row]) * table.width)
-            for j in range(table.width):
-                inputs[j * down + row] = entry[j]
-
     for i in range(len(layers)):
         layer = layers[i]
         is_skip = i > plan.n_hidden

@@ -11,13 +11,23 @@ from .losses import LOSSES
 from .vectors import LANES
 
 
+class Ramp(NamedTuple):
+    """One more input: clip((x - centre) gain, -1, 1) - shift, for number ``source``."""
+
+    source: int
+    centre: float
+    gain: float
+    shift: float
+
+
 @dataclass(frozen=True)
 class Architecture:
     """The shape of a network and of the rows that it reads.
 
     A row holds ``n_numbers`` inputs, a level for each embedding, the targets
     and, optionally, a weight. An embedding is (levels, width): a learned table
-    whose row for the level joins the inputs.
+    whose row for the level joins the inputs. Ramps are worked out tile by tile,
+    so they take no room in a row. The inputs are numbers, ramps, then embeddings.
     """
 
     n_numbers: int
@@ -27,10 +37,19 @@ class Architecture:
     n_outputs: int
     loss: str
     skip: bool
+    ramps: tuple[Ramp, ...] = ()
+
+    @property
+    def n_dilated(self) -> int:
+        return self.n_numbers + len(self.ramps)
+
+    @property
+    def ramps_per_column(self) -> int:
+        return len(self.ramps) // max(len({ramp.source for ramp in self.ramps}), 1)
 
     @property
     def n_inputs(self) -> int:
-        return self.n_numbers + sum(width for _, width in self.embeddings)
+        return self.n_dilated + sum(width for _, width in self.embeddings)
 
     @property
     def n_targets(self) -> int:
@@ -46,9 +65,10 @@ LAYER = _record(
     "n_in n_out activation stride weights translations dilations source output slope"
 )
 TABLE = _record("width entries input")
+RAMP = np.dtype([("source", np.int32), *((n, np.float32) for n in Ramp._fields[1:])])
 PLAN = _record(
-    "n_hidden n_numbers n_inputs n_targets loss tile down input_dilations size"
-    " gradient shrink inputs extras rows rows_down turned turned_down"
+    "n_hidden n_numbers n_dilated n_inputs n_targets loss tile down input_dilations"
+    " size gradient shrink inputs extras rows rows_down turned turned_down"
 )
 
 
@@ -64,6 +84,7 @@ class Layout(NamedTuple):
     plan: np.ndarray
     layers: np.ndarray  # The hidden layers, the output layer, the skip connection.
     tables: np.ndarray
+    ramps: np.ndarray
     places: dict[str, tuple[int, tuple[int, ...], tuple[int, ...]]]
     size: int
     scratch: int
@@ -107,7 +128,7 @@ def _place_parameters(architecture: Architecture) -> tuple[dict, int]:
         shapes["skip"] = (widths[-1], widths[0])
     shapes |= {f"embedding_{i}": s for i, s in enumerate(architecture.embeddings)}
     shapes |= {f"translations_{i}": (n,) for i, n in enumerate(widths[1:])}
-    shapes["input_dilations"] = (architecture.n_numbers,)
+    shapes["input_dilations"] = (architecture.n_dilated,)
     shapes |= {f"dilations_{i}": (n,) for i, n in enumerate(architecture.hidden)}
 
     arena, places = _Arena(), {}
@@ -146,7 +167,7 @@ def lay_out(architecture: Architecture) -> Layout:
         shape = (n_inputs, architecture.n_outputs, -1, whole_vectors(n_inputs))
         layers.append((*shape, start["skip"], -1, -1, inputs, source, -1))
 
-    tables, position = [], architecture.n_numbers
+    tables, position = [], architecture.n_dilated
     for i, (_, width) in enumerate(architecture.embeddings):
         tables.append((width, start[f"embedding_{i}"], position))
         position += width
@@ -155,11 +176,13 @@ def lay_out(architecture: Architecture) -> Layout:
     rows_down = cache_friendly(n_inputs + n_extras + 8)
     turned_down = cache_friendly(max(hidden))
     plan = (
-        *(len(hidden), architecture.n_numbers, n_inputs, architecture.n_targets),
-        *(LOSSES.index(architecture.loss), tile, down, start["input_dilations"], size),
+        *(len(hidden), architecture.n_numbers, architecture.n_dilated, n_inputs),
+        *(architecture.n_targets, LOSSES.index(architecture.loss), tile, down),
+        *(start["input_dilations"], size),
         *(scratch.take(size), scratch.take(size - start["input_dilations"])),
         *(inputs, take_units(n_extras), scratch.take(tile * rows_down), rows_down),
         *(scratch.take(tile * turned_down), turned_down),
     )
     records = np.array([plan], PLAN), np.array(layers, LAYER), np.array(tables, TABLE)
-    return Layout(*records, places, size, scratch.size)
+    ramps = np.array([*architecture.ramps], RAMP)
+    return Layout(*records, ramps, places, size, scratch.size)

@@ -7,8 +7,8 @@ from numba import boolean, float32, float64, from_dtype, int32, int64
 
 from .backward import backward
 from .compiler import inlined, kernel, reads, writes
-from .forward import forward, invert_dilations
-from .layout import LAYER, PLAN, TABLE
+from .forward import derive_inputs, forward, invert_dilations
+from .layout import LAYER, PLAN, RAMP, TABLE
 from .losses import differentiate
 from .products import transpose
 from .solvers import GROUP, update
@@ -27,7 +27,7 @@ from .vectors import (
     total,
 )
 
-_LAYOUT = tuple(reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE))
+_LAYOUT = tuple(reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE, RAMP))
 _AHEAD = 1024  # Floats between asking for a row and reading it.
 
 
@@ -72,6 +72,7 @@ def run_batches(
     plans: np.ndarray,
     layers: np.ndarray,
     tables: np.ndarray,
+    ramps: np.ndarray,
     state: np.ndarray,
     scratch: np.ndarray,
     rows: np.ndarray,
@@ -113,10 +114,9 @@ def run_batches(
             n_rows = stop - first if stop - first < plan.tile else plan.tile
             lanes = (n_rows + LANES - 1) & -LANES
             _gather(plan, rows, order, first, n_rows, lanes, shrink, work)
+            derive_inputs(plan, tables, ramps, parameters, shrink, work, lanes)
             counter = (counter * 1103515245 + 12345) & 0x7FFFFFFF if learn else -1
-            forward(
-                plan, layers, tables, parameters, shrink, work, lanes, dropout, counter
-            )
+            forward(plan, layers, parameters, shrink, work, lanes, dropout, counter)
             tile_loss, tile_weight = splat(0.0), splat(0.0)
             for row in range(0, lanes, LANES):
                 weight = load(weights + row) if weighted else splat(1.0)
@@ -159,6 +159,7 @@ def run_forward(
     plans: np.ndarray,
     layers: np.ndarray,
     tables: np.ndarray,
+    ramps: np.ndarray,
     weights: np.ndarray,
     scratch: np.ndarray,
     columns: np.ndarray,
@@ -183,8 +184,8 @@ def run_forward(
                 inverse = shrink[plan.input_dilations + j]
             for row in range(0, lanes, LANES):
                 store(target + row, load_first(source + row, n_rows - row) * inverse)
-        idle = np.int64(-1)
-        forward(plan, layers, tables, parameters, shrink, work, lanes, dropout, idle)
+        derive_inputs(plan, tables, ramps, parameters, shrink, work, lanes)
+        forward(plan, layers, parameters, shrink, work, lanes, dropout, np.int64(-1))
         for j in range(outputs.shape[1]):
             for row in range(n_rows):
                 outputs[first + row, j] = head[j * down + row]

@@ -43,7 +43,7 @@ class Network:
         if "dilations" in name:
             return np.exp(array.clip(-DILATION_LIMIT, DILATION_LIMIT))
         if name in ("weights_0", "skip"):
-            array[:, : self.architecture.n_numbers] /= self.effective("input_dilations")
+            array[:, : self.architecture.n_dilated] /= self.effective("input_dilations")
         return array
 
     def is_finite(self) -> bool:
@@ -154,7 +154,7 @@ def train(
     # Neighbours share cache lines; 128 runs are enough to make a batch random.
     shuffle_runs(order, max(1, batch_size // 128), seed)
     loss = run_batches(
-        *(*layout[:3], state, _empty(layout.scratch), _aligned(rows), order),
+        *(*layout[:4], state, _empty(layout.scratch), _aligned(rows), order),
         *(batch_size, True, rates, _groups(network.architecture, descent)),
         *(SOLVERS.index(descent.solver), descent.momentum),
         *(np.array(descent.dropout, np.float32), network.steps, seed >> 32),
@@ -166,7 +166,7 @@ def evaluate(network: Network, rows: np.ndarray) -> Loss:
     """Measure the loss on rows, without dropout."""
     layout = network.layout
     loss = run_batches(
-        *(*layout[:3], network.state[:1].copy(), _empty(layout.scratch)),
+        *(*layout[:4], network.state[:1].copy(), _empty(layout.scratch)),
         *(_aligned(rows), np.arange(len(rows), dtype=np.int32), len(rows) + 1, False),
         *(_NO_RATES, _NO_GROUPS, 0, 0.0, _NO_DROPOUT, 0, 0),
     )
@@ -177,4 +177,4 @@ def predict(network: Network, columns: np.ndarray, outputs: np.ndarray) -> None:
     """Fill float64 ``outputs`` (rows, outputs) from ``columns`` (inputs, rows)."""
     layout, parameters = network.layout, _aligned(network.state[0])
     scratch = _empty(layout.scratch)
-    run_forward(*layout[:3], parameters, scratch, columns, _NO_DROPOUT, outputs)
+    run_forward(*layout[:4], parameters, scratch, columns, _NO_DROPOUT, outputs)

@@ -21,6 +21,7 @@ from .vectors import (
 
 SOLVERS = ("adam", "adamax", "sgd")
 BETA_2, EPSILON = 0.99, 1e-8
+_FADING, _FADED = 0.05, 6.0  # Of a dilation's pace; the logarithm where it ends.
 
 # A stretch of parameters, and the factor on its learning rate and its weight decay.
 # The first groups are the layers' weights, in order.
@@ -66,7 +67,7 @@ def _descend_layer(
     log a is -(w·dw + b db). Likewise an input's dilation and its weights.
     """
     n_in, size = layer.n_in, plan.size
-    n_dilated = plan.n_numbers if layer.source == plan.inputs else 0
+    n_dilated = plan.n_dilated if layer.source == plan.inputs else 0
     inputs = gradient + plan.input_dilations
     for unit in range(layer.n_out):
         start, summed = layer.weights + unit * layer.stride, splat(0.0)
@@ -109,6 +110,9 @@ def update(
 
     In the first two, m averages g with beta_1 = ``momentum``, and hats mark
     division by 1 - beta^number.
+
+    Ramps could learn noise by heart, so their dilations also creep up. A ramp
+    fades away unless its gradient keeps pulling the other way.
     """
     boost, floor = 1.0, EPSILON
     if code < 2:
@@ -127,3 +131,7 @@ def update(
             size = plan.size
             for at in range(group.start, group.start + group.size, LANES):
                 _descend(code, parameters + at, size, load(gradient + at), factors)
+        if group.start <= plan.input_dilations < group.start + group.size:
+            logs = parameters + plan.input_dilations
+            for at in range(plan.n_numbers, plan.n_dilated):
+                logs[at] += pace * _FADING if logs[at] < _FADED else 0.0

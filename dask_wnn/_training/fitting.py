@@ -38,7 +38,7 @@ def fit(
     seed = draw_seed(settings.random_state) if previous is None else previous.seed
     if previous is None:
         encoding = start_encoding(settings, data, summary)
-        model = start_model(settings, encoding, seed)
+        model = start_model(settings, encoding, summary, seed)
     else:
         model = follow(previous.model, summary, summary.n_rows, settings)
     recipe = choose_recipe(settings, model, summary.sizes, validation is not None)
@@ -131,9 +131,11 @@ def start_encoding(settings: Any, data: Dataset, summary: Summary) -> Encoding:
     return Encoding.fit(schema, summary, target, settings.scaling is not None)
 
 
-def start_model(settings: Any, encoding: Encoding, seed: int) -> Model:
+def start_model(
+    settings: Any, encoding: Encoding, summary: Summary, seed: int
+) -> Model:
     """Draw a network that starts out near the best constant prediction."""
-    architecture = choose_architecture(settings, encoding)
+    architecture = choose_architecture(settings, encoding, summary.numbers)
     network = initialise(architecture, derive(seed, Use.INITIALISE))
     outputs = f"translations_{len(architecture.hidden)}"
     network.array(outputs)[:] = -encoding.target.baseline()[0]

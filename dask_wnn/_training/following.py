@@ -13,6 +13,7 @@ from .._data.targets import ClassCoding, Coding, QuantityCoding
 from .._network.network import Network
 from .growth import regrow
 from .model import Model
+from .ramps import move_ramps
 
 MEMORY = 4096  # Rows over which the scaling forgets.
 _FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regime.
@@ -71,7 +72,7 @@ def follow(model: Model, summary: Summary, n_rows: int, settings: Any) -> Model:
     )
     network = regrow(model.network, old, new)
     if network.steps >= _YOUNG and old.scaling.active:
-        _absorb_scaling(network, old.scaling, scaling, moved)
+        network = _absorb_scaling(network, old.scaling, scaling, moved)
     if isinstance(old.target, QuantityCoding) and isinstance(target, QuantityCoding):
         _absorb_target(network, old.target, target, restarted)
     return Model(new, network)
@@ -172,8 +173,8 @@ def _follow_target(
 
 def _absorb_scaling(
     network: Network, old: Scaling, new: Scaling, moved: np.ndarray
-) -> None:
-    """Change the weights on the inputs to undo a change of centre and scale.
+) -> Network:
+    """Change the ramps and the inputs' weights to undo a new centre and scale.
 
     That is exact for values that neither scaling clips, unless weights would grow
     too large. Columns that have ``moved`` keep their weights: no unit is alive out
@@ -185,19 +186,20 @@ def _absorb_scaling(
     first = network.array("weights_0")[:, :n]
     strongest = np.abs(first / network.effective("dilations_0")[:, None]).max(axis=0)
     ratio = np.divide(new.scale, old.scale, out=np.zeros(n), where=old.scale > 0)
+    ratio[moved | (new.scale == 0)], offset[moved] = 1.0, 0.0
+    ramps = move_ramps(network.architecture.ramps, offset, ratio)
     ratio = np.minimum(
         ratio, np.maximum(1.0, _MAX_WEIGHT / (strongest * shrink + 1e-9))
     )
-    ratio[moved | (new.scale == 0)] = 1.0
-    shift = np.where(moved, 0.0, offset * shrink)
 
     readers = [(first, "translations_0")]
     if network.architecture.skip:
         outputs = f"translations_{len(network.architecture.hidden)}"
         readers.append((network.array("skip")[:, :n], outputs))
     for weights, translations in readers:
-        network.array(translations)[:] -= (weights * shift).sum(axis=1)
+        network.array(translations)[:] -= (weights * (offset * shrink)).sum(axis=1)
         weights *= ratio
+    return replace(network, architecture=replace(network.architecture, ramps=ramps))
 
 
 def _absorb_target(

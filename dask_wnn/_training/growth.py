@@ -36,6 +36,9 @@ def regrow(network: Network, old: Encoding, new: Encoding) -> Network:
         source = network.layout.view(network.state, name)
         if name in ("weights_0", "skip"):
             source = _add_inputs(source, before, after, name == "weights_0")
+        if name == "input_dilations":
+            added = after.n_numbers - before.n_numbers
+            source = np.insert(source, [before.n_numbers] * added, 0, axis=1)
         is_output = name in (f"weights_{head}", f"translations_{head}", "skip")
         if is_output and _has_new_classes(old, new):
             source = _add_classes(source, old.target, new.target)  # type: ignore[arg-type]
@@ -55,8 +58,9 @@ def _add_inputs(
     needs drawn weights for any gradient to reach it.
     """
     grown = np.zeros((*source.shape[:2], after.n_inputs), np.float32)
-    old, new = before.n_numbers, after.n_numbers
-    grown[..., :old] = source[..., :old]
+    old, new = before.n_dilated, after.n_dilated
+    grown[..., : before.n_numbers] = source[..., : before.n_numbers]
+    grown[..., after.n_numbers : new] = source[..., before.n_numbers : old]
     if draw:
         embedded = grown[0, :, new:]
         draws = np.random.default_rng(after.n_inputs).standard_normal(embedded.shape)

@@ -55,7 +55,9 @@ def update(
     if previous is None:
         seed = draw_seed(settings.random_state)
         encoding = start_encoding(settings, data, summary)
-        model = start_model(starting_settings(settings, encoding), encoding, seed)
+        model = start_model(
+            starting_settings(settings, encoding), encoding, summary, seed
+        )
         previous = Fit(model, seed, {})
     else:
         n_rows = previous.unsummarised + summary.n_rows

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._data.encoding import Encoding
+from .._data.summaries import Numbers
 from .._network.layout import Architecture
 from .._network.network import Descent
 from . import defaults
 from .overfitting import Watch
+from .ramps import choose_ramps
 
 SCHEDULES = ("linear", "cosine", "constant")
 _WARM_UP = 0.15  # Of the fit.
@@ -74,7 +76,9 @@ def _per_layer(value: Any, n_layers: int, name: str) -> tuple:
     return values
 
 
-def choose_architecture(settings: Any, encoding: Encoding) -> Architecture:
+def choose_architecture(
+    settings: Any, encoding: Encoding, numbers: Numbers
+) -> Architecture:
     """Choose the network's shape. ``settings`` has the estimators' parameters."""
     first, later = defaults.hidden_layer_sizes(encoding.n_rows)
     depth = 2 if isinstance(settings.activation, str) else len(settings.activation)
@@ -88,6 +92,7 @@ def choose_architecture(settings: Any, encoding: Encoding) -> Architecture:
         encoding.target.n_outputs,
         encoding.target.loss,
         bool(settings.skip_connection),
+        choose_ramps(settings, encoding, numbers, hidden),
     )
 
 
@@ -175,8 +180,10 @@ def require_same_shape(settings: Any, model: Any) -> None:
     hidden = tuple(np.atleast_1d(_chosen(settings.hidden_layer_sizes, old.hidden)))
     activations = _per_layer(settings.activation, len(hidden), "activation")
     asked = hidden, activations, settings.skip_connection, settings.scaling is not None
-    if asked != (old.hidden, old.activations, old.skip, model.encoding.scaling.active):
+    found = old.hidden, old.activations, old.skip, model.encoding.scaling.active
+    n_ramps = old.ramps_per_column
+    if asked != found or (n_ramps and n_ramps != _chosen(settings.n_ramps, n_ramps)):
         raise ValueError(
-            "warm_start cannot change hidden_layer_sizes, activation, skip_connection "
-            "or scaling; fit with warm_start=False to start afresh."
+            "warm_start cannot change hidden_layer_sizes, activation, skip_connection, "
+            "scaling or n_ramps; fit with warm_start=False to start afresh."
         )

@@ -7,7 +7,7 @@ from .._data.encoding import MAX_LEVELS, Encoding, Levels
 from .._data.scaling import Scaling
 from .._data.summaries import Moments
 from .._data.targets import ClassCoding, Coding, Labels, Quantities, QuantityCoding
-from .._network.layout import Architecture, lay_out
+from .._network.layout import Architecture, Ramp, lay_out
 from .._network.network import Network
 from .model import Fit, Model
 
@@ -28,6 +28,7 @@ def pack_network(network: Network) -> dict:
         "n_outputs": architecture.n_outputs,
         "loss": architecture.loss,
         "skip": architecture.skip,
+        "ramps": [tuple(ramp) for ramp in architecture.ramps],
         "steps": network.steps,
         "arrays": {
             name: layout.view(network.state, name).copy() for name in layout.places
@@ -37,7 +38,10 @@ def pack_network(network: Network) -> dict:
 
 def unpack_network(state: dict) -> Network:
     fields = "n_numbers embeddings hidden activations n_outputs loss skip"
-    architecture = Architecture(*(state[field] for field in fields.split()))
+    ramps = tuple(Ramp(*ramp) for ramp in state["ramps"])
+    architecture = Architecture(*(state[f] for f in fields.split()), ramps)  # type: ignore[call-arg]
+    sources = range(architecture.n_numbers)
+    require(all(r.source in sources and np.isfinite(r).all() for r in ramps), "ramp")
     sizes = (architecture.n_inputs, *architecture.hidden, architecture.n_outputs)
     require(min(sizes) > 0 and architecture.hidden, "network")
     layout, arrays = lay_out(architecture), state["arrays"]

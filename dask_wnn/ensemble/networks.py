@@ -75,7 +75,7 @@ class NetworkTrainer:
             if key not in encodings:
                 encodings[key] = start_encoding(member, share, self.summary)
             seed = draw_seed(member.random_state)
-            model = start_model(member, encodings[key], seed)
+            model = start_model(member, encodings[key], self.summary, seed)
             validated = self.validation is not None
             recipe = choose_recipe(member, model, share.sizes, validated)
             if self.varied:

@@ -18,6 +18,7 @@ BAD = {
     "activation": ["relu", None, ("morlet", "morlet")],
     "skip_connection": ["no", 1],
     "scaling": ["minmax", False],
+    "n_ramps": [-1, 65, 2.5],
     "solver": ["lbfgs", ["adam"]],
     "learning_rate_init": [0, np.nan, np.inf, "0.1"],
     "learning_rate": [0.1, "adaptive"],

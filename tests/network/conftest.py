@@ -25,7 +25,12 @@ def outputs(architecture, arrays, rows):
         arrays[f"embedding_{i}"][rows[:, n + i].astype(int)]
         for i in range(len(architecture.embeddings))
     ]
-    inputs = np.hstack([rows[:, :n] / np.exp(arrays["input_dilations"]), *embedded])
+    ramps = [
+        np.interp(rows[:, j], [centre - 1 / gain, centre + 1 / gain], [-1, 1]) - shift
+        for j, centre, gain, shift in architecture.ramps
+    ]
+    numbers = np.column_stack([rows[:, :n], *ramps])
+    inputs = np.hstack([numbers / np.exp(arrays["input_dilations"]), *embedded])
     values = inputs
     for i, name in enumerate(architecture.activations):
         t = values @ arrays[f"weights_{i}"].T - arrays[f"translations_{i}"]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dask_wnn._network.activations import ACTIVATIONS
-from dask_wnn._network.layout import Architecture
+from dask_wnn._network.layout import Architecture, Ramp
 from dask_wnn._network.losses import LOSSES
 from dask_wnn._network.network import Descent, evaluate, initialise, predict, train
 from dask_wnn._network.rows import shuffle_rows, shuffle_runs
@@ -56,14 +56,18 @@ def kernel_gradient(network, rows):
 def architectures(draw):
     hidden = draw(st.lists(st.integers(1, 150), min_size=1, max_size=3))
     tables = draw(st.lists(st.tuples(st.integers(1, 9), st.integers(1, 9)), max_size=3))
+    n_numbers = draw(st.integers(0 if tables else 1, 40) | st.integers(250, 700))
+    sources = st.integers(0, max(n_numbers - 1, 0))
+    ramps = st.builds(Ramp, sources, st.floats(-1, 1), *[st.floats(0.5, 4)] * 2)
     return Architecture(
-        draw(st.integers(0 if tables else 1, 40) | st.integers(250, 700)),
+        n_numbers,
         tuple(tables),
         tuple(hidden),
         tuple(draw(st.sampled_from(ACTIVATIONS)) for _ in hidden),
         draw(st.integers(1, 20)),
         draw(st.sampled_from(LOSSES)),
         draw(st.booleans()),
+        tuple(draw(st.lists(ramps, max_size=min(n_numbers, 20)))),
     )
 
 
@@ -86,7 +90,8 @@ def test_activations_are_accurate_everywhere(reference, activation):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_gradient_matches_finite_differences(reference, activation, loss):
-    architecture = Architecture(3, ((4, 2),), (7, 5), (activation,) * 2, 3, loss, True)
+    shape, ramps = (3, ((4, 2),), (7, 5)), (Ramp(2, 0.3, 2.0, -0.2),)
+    architecture = Architecture(*shape, (activation,) * 2, 3, loss, True, ramps)
     network, rows = make(architecture, 83, weighted=True)
     expected = reference.gradient(architecture, reference.arrays_of(network), rows)
     for name, slopes in kernel_gradient(network, rows).items():

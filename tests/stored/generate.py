@@ -21,7 +21,7 @@ y = X["flow"] + (X["site"] == "a")
 X.loc[::9, "flow"] = np.nan
 rows = {"flow": [0.5, -1.0, None, 40.0], "site": ["a", "é", None, "new"]}
 
-options = {"hidden_layer_sizes": (4,), "max_iter": 30, "random_state": 0}
+options = {"hidden_layer_sizes": (4,), "n_ramps": 2, "max_iter": 30, "random_state": 0}
 classifier = WNNClassifier(**options).fit(X, pd.qcut(y, 3, ["low", "mid", "high"]))
 regressor = WNNRegressor(**options).fit(X, y)
 

@@ -33,9 +33,9 @@ def follow(model, X, y):
     return twin
 
 
-@pytest.fixture(scope="module")
-def regressor():
-    return WNNRegressor(**SMALL).fit(*table())
+@pytest.fixture(scope="module", params=[0, 5], ids=["plain", "ramps"])
+def regressor(request):
+    return WNNRegressor(**SMALL, n_ramps=request.param).fit(*table())
 
 
 @given(st.floats(-0.7, 0.7), st.floats(0.8, 3), st.floats(-3, 3), st.floats(0.5, 5))

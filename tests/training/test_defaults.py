@@ -43,7 +43,9 @@ def heavy_tails(rng):
 def categories(rng):
     codes, effects = rng.integers(12, size=(4, 5000)), rng.normal(size=(4, 12))
     a, b, c, _ = np.take_along_axis(effects, codes, axis=1)
-    return pd.DataFrame(codes.T).astype("category"), a * b + c + rng.normal(0, 0.5, 5000)
+    return pd.DataFrame(codes.T).astype("category"), a * b + c + rng.normal(
+        0, 0.5, 5000
+    )
 
 
 @pytest.mark.parametrize("make", [irrelevant, heavy_tails, categories])
@@ -80,7 +82,7 @@ def test_the_resolved_values_give_the_same_model(waves):
         if value == "auto" and name != "n_iter_no_change"
     }
     explicit = WNNRegressor(random_state=0, **resolved).fit(*waves)
-    assert len(resolved) == 8
+    assert len(resolved) == 9
     assert explicit.loss_curve_ == automatic.loss_curve_
 
 
