@@ -52,7 +52,11 @@ class Network:
 
 
 class Descent(NamedTuple):
-    """How a network learns, the learning rate aside."""
+    """How a network learns, the learning rate aside.
+
+    With ``linear_first``, the skip connection learns faster than the units, and
+    decays less. So it takes a linear trend, which then holds outside the data too.
+    """
 
     solver: str
     batch_size: int
@@ -60,6 +64,7 @@ class Descent(NamedTuple):
     weight_decay: float
     dropout: tuple[float, ...]
     dilate_inputs: bool
+    linear_first: bool = False
 
 
 class Loss(NamedTuple):
@@ -114,10 +119,11 @@ def _factors(architecture: Architecture, descent: Descent) -> dict[str, tuple]:
     # Adam moves every weight about equally far, so a sum of many moves too fast.
     adaptive = descent.solver != "sgd"
     calm = min(1.0, _CALM_INPUTS / architecture.n_inputs) if adaptive else 1.0
+    lead = 6.0 if descent.linear_first and calm == 1 else 1.0
     return {
         "weights_0": (calm**0.7, 2 / calm**0.35),  # Noise is stopped best here.
         f"weights_{len(architecture.hidden)}": (1.0, 0.3),
-        "skip": (calm, 0.3 / calm),
+        "skip": (calm * lead, 0.3 / (calm * lead)),
         "input_dilations": (3.0 * (adaptive and descent.dilate_inputs), 0.0),
     }
 

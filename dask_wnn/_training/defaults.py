@@ -28,7 +28,7 @@ def weight_decay(n_rows: int) -> float:
 
 def watches_overfitting(n_rows: int, n_inputs: int) -> bool:
     """Tell whether noise could be learned by heart, and enough rows would show it."""
-    return SMALL <= n_rows < min(500 * n_inputs, LARGE)
+    return 200 <= n_rows < min(700 * n_inputs, LARGE)
 
 
 def n_replicas(n_rows: int, n_parameters: int) -> int:

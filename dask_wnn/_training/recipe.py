@@ -106,7 +106,7 @@ def _count_replicas(settings: Any, model: Any, sizes: tuple[int, ...]) -> int:
 
 
 def _choose_descent(
-    settings: Any, n_layers: int, n_rows: int, n_replicas: int, n_rounds: int
+    settings: Any, shape: Architecture, n_rows: int, n_replicas: int, n_rounds: int
 ) -> Descent:
     batch_size = int(
         _chosen(settings.batch_size, defaults.batch_size(n_rows, n_replicas))
@@ -120,8 +120,13 @@ def _choose_descent(
         batch_size,
         momentum,
         float(_chosen(settings.weight_decay, defaults.weight_decay(n_rows))),
-        _per_layer(_chosen(settings.dropout, 0.0), n_layers, "dropout"),
+        _per_layer(_chosen(settings.dropout, 0.0), len(shape.hidden), "dropout"),
         settings.scaling is not None,
+        # The units would take a trend in a short fit, and hold it flat further out.
+        shape.loss == "squared"
+        and n_rows < defaults.SMALL
+        and settings.solver != "sgd"
+        and settings.learning_rate != "constant",
     )
 
 
@@ -157,9 +162,7 @@ def choose_recipe(
         settings.learning_rate_init, defaults.learning_rate(n_rows, n_replicas)
     )
     return Recipe(
-        descent=_choose_descent(
-            settings, len(architecture.hidden), n_rows, n_replicas, n_rounds
-        ),
+        descent=_choose_descent(settings, architecture, n_rows, n_replicas, n_rounds),
         rate=float(rate),
         schedule=settings.learning_rate,
         max_iter=max_iter,

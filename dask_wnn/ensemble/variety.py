@@ -43,7 +43,7 @@ class Variation(NamedTuple):
 
     def apply(self, recipe: Recipe, n_rows: int) -> Recipe:
         """Adjust the recipe that a single network would follow."""
-        if n_rows < SMALL:  # Too few to watch for overfitting.
+        if n_rows < SMALL:  # Too few to tell that it does.
             return recipe
         watch: Any = recipe.watch
         if watch is not None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import recall_score, root_mean_squared_error
 
 from dask_wnn import WNNClassifier, WNNRegressor
@@ -63,12 +63,25 @@ def test_a_rare_class_is_found():
     assert recall_score(y[3000:], model.predict(X[3000:]), average=None).min() > 0.9
 
 
+@pytest.mark.parametrize("n_rows", [500, 3000])
+def test_noisy_labels_are_not_learned_by_heart(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows + 5000, 20))
+    y = X[:, :10].sum(axis=1) + rng.normal(0, 4, len(X)) > 0
+    ours, linear = (
+        1 - model.fit(X[:n_rows], y[:n_rows]).score(X[n_rows:], y[n_rows:])
+        for model in (WNNClassifier(random_state=0), LogisticRegression())
+    )
+    assert ours < 1.1 * linear
+
+
 def test_the_decay_rises_on_noise_and_not_on_signal():
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(3000, 20)), rng.normal(size=3000)
     fixed = WNNRegressor(early_stopping=False, max_iter=1).fit(X, noise).weight_decay_
     clean, noisy = (
-        WNNRegressor(random_state=0).fit(X, X[:, 0] + size * noise) for size in (0, 3)
+        WNNRegressor(random_state=0).fit(X, X.sum(1) / 4 + size * noise)
+        for size in (0, 1)
     )
     assert clean.weight_decay_ == pytest.approx(fixed)
     assert noisy.weight_decay_ > 2 * fixed
