@@ -9,7 +9,6 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from .compiler import inlined
 from .vectors import (
-    LANES,
     Vector,
     add_bits,
     at_least,
@@ -32,7 +31,7 @@ def _polynomial(function: Callable, degree: int, low: float, high: float) -> Cal
 
     @instruction(vector, vector)
     def horner(builder: Any, x: ir.Value) -> ir.Value:
-        value, *rest = (ir.Constant(x.type, [c] * LANES) for c in coefficients[::-1])
+        value, *rest = (x.type([c] * x.type.count) for c in coefficients[::-1])
         for coefficient in rest:
             value = multiply_add(builder, value, x, coefficient)
         return value

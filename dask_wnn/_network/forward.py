@@ -8,7 +8,20 @@ from .activations import activate
 from .compiler import inlined, step
 from .elementary import exp
 from .products import multiply
-from .vectors import LANES, Pointer, at_least, at_most, if_less, load, store, uniform
+from .vectors import (
+    BUNDLE,
+    LANES,
+    Pointer,
+    at_least,
+    at_most,
+    if_less,
+    load,
+    load_bundle,
+    splat_bundle,
+    store,
+    store_bundle,
+    uniform,
+)
 
 DILATION_LIMIT = 10.0  # On the size of a dilation's logarithm.
 
@@ -55,6 +68,46 @@ def derive_inputs(
                 inputs[j * down + row] = entry[j]
 
 
+@inlined
+def _activate_layer(
+    layer: Any,
+    parameters: Pointer,
+    shrink: Pointer,
+    work: Pointer,
+    down: int,
+    lanes: int,
+    with_slopes: bool,
+) -> None:
+    """Turn sums into the units' values. The last bundle runs on into padding."""
+    code, values, slopes = layer.activation, work + layer.output, work + layer.slope
+    for unit in range(0, layer.n_out, BUNDLE):
+        translation = splat_bundle(parameters + (layer.translations + unit))
+        inverse = splat_bundle(shrink + (layer.dilations + unit))
+        for at in range(unit * down, unit * down + lanes, LANES):
+            t = (load_bundle(values + at, down) - translation) * inverse
+            if with_slopes:
+                value, slope = activate(code, t)
+                store_bundle(slopes + at, down, slope * inverse)
+            else:
+                value = activate(code, t)[0]
+            store_bundle(values + at, down, value)
+
+
+@inlined
+def _drop(
+    layer: Any, work: Pointer, down: int, lanes: int, chance: float, counter: int
+) -> int:
+    """Silence units by draws from ``counter`` on, and give the next counter."""
+    values, slopes = work + layer.output, work + layer.slope
+    for unit in range(layer.n_out):
+        for at in range(unit * down, unit * down + lanes, LANES):
+            kept = if_less(uniform(counter), chance, 0.0, 1 / (1 - chance))
+            store(values + at, load(values + at) * kept)
+            store(slopes + at, load(slopes + at) * kept)
+            counter += LANES
+    return counter
+
+
 @step
 def forward(
     plan: Any,
@@ -91,27 +144,13 @@ def forward(
         )
         if is_skip:
             break
-        code = layer.activation
-        for unit in range(layer.n_out):
-            values = work + (layer.output + unit * down)
-            translation = parameters[layer.translations + unit]
-            if code < 0:
+        if layer.activation < 0:
+            for unit in range(layer.n_out):
+                values = work + (layer.output + unit * down)
+                translation = parameters[layer.translations + unit]
                 for row in range(0, lanes, LANES):
                     store(values + row, load(values + row) - translation)
-                continue
-            inverse = shrink[layer.dilations + unit]
-            if counter < 0:
-                for row in range(0, lanes, LANES):
-                    t = (load(values + row) - translation) * inverse
-                    store(values + row, activate(code, t)[0])
-                continue
-            slopes, chance = work + (layer.slope + unit * down), dropout[i]
-            for row in range(0, lanes, LANES):
-                t = (load(values + row) - translation) * inverse
-                value, slope = activate(code, t)
-                if chance > 0:
-                    kept = if_less(uniform(counter), chance, 0.0, 1 / (1 - chance))
-                    value, slope = value * kept, slope * kept
-                    counter += LANES
-                store(values + row, value)
-                store(slopes + row, slope * inverse)
+            continue
+        _activate_layer(layer, parameters, shrink, work, down, lanes, counter >= 0)
+        if counter >= 0 and dropout[i] > 0:
+            counter = _drop(layer, work, down, lanes, dropout[i], counter)

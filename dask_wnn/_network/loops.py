@@ -183,6 +183,7 @@ def run_forward(
                 target = work + (plan.inputs + j * down)
                 inverse = shrink[plan.input_dilations + j]
             for row in range(0, lanes, LANES):
+                prefetch(source + (row + plan.tile))
                 store(target + row, load_first(source + row, n_rows - row) * inverse)
         derive_inputs(plan, tables, ramps, parameters, shrink, work, lanes)
         forward(plan, layers, parameters, shrink, work, lanes, dropout, np.int64(-1))

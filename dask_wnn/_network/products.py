@@ -7,13 +7,14 @@ not depend on the other rows, the threads or the vector width.
 
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 
 from .compiler import step
 from .vectors import (
     FLOAT,
+    HAS_AVX512,
     INT,
     Pointer,
     broadcast,
@@ -26,12 +27,8 @@ from .vectors import (
     write,
 )
 
-_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-
 # The largest block keeps 24 of 32 AVX-512 registers, or 12 of 16 AVX ones, busy.
-_WIDTHS = (64, 32, 16) if "+avx512f" in _FEATURES else (16, 8)
+_WIDTHS = (64, 32, 16) if HAS_AVX512 else (16, 8)
 _HEIGHTS = (6, 4, 2, 1)
 _WIDEST, _NARROWEST = _WIDTHS[0], _WIDTHS[-1]
 _ROW_WIDTH = 64  # One row of sums needs this many to hide their latency.

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import (
     intrinsic,
@@ -23,6 +23,14 @@ from numba.extending import (
 
 LANES = 16
 
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+HAS_AVX512 = "+avx512f" in _FEATURES
+# A bundle is several vectors that go through each operation together. Their chains
+# of dependent operations then overlap, so as many as fit in registers run faster.
+BUNDLE = 4 if HAS_AVX512 else 1
+
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
 
@@ -31,22 +39,24 @@ Pointer = Any
 
 
 class _VectorType(types.Type):
-    pass
+    def __init__(self, lanes: int) -> None:
+        super().__init__(f"dask_wnn.Vector{lanes}")
+        self.lanes = lanes
 
 
 class _PointerType(types.CPointer):
     pass
 
 
-vector = _VectorType("dask_wnn.Vector")
+vector, bundle = _VectorType(LANES), _VectorType(BUNDLE * LANES)
 pointer = _PointerType(types.float32)
 register_model(_PointerType)(models.PointerModel)
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: types.Type) -> None:
-        super().__init__(manager, kind, _FLOATS)
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        super().__init__(manager, kind, ir.VectorType(FLOAT, kind.lanes))
 
 
 def shuffle(builder: Any, a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
@@ -82,7 +92,8 @@ def write(builder: Any, address: ir.Value, value: ir.Value) -> None:
 def instruction(result: types.Type, *parameters: types.Type) -> Callable:
     """Turn ``emit(builder, *values)`` into a function for compiled code.
 
-    A number given for a vector parameter fills every lane.
+    A number given for a vector parameter fills every lane, and a bundle makes the
+    other vectors and the result bundles.
     """
 
     def decorate(emit: Callable) -> Callable:
@@ -103,14 +114,20 @@ def _register(
     emit: Callable,
     needs: types.Type | None = None,
 ) -> None:
+    def widen(kind: types.Type, given: tuple) -> Any:
+        return bundle if kind == vector and bundle in given else kind
+
     def typer(*given: types.Type) -> types.Type | None:
-        return result if needs is None or needs in given else None
+        fits = needs is None or widen(needs, given) in given
+        return widen(result, given) if fits else None
 
     def lower(context: Any, builder: Any, signature: Any, values: tuple) -> ir.Value:
         def convert(value: ir.Value, given: types.Type, wanted: types.Type) -> ir.Value:
-            if wanted == vector and given != vector:
-                return broadcast(builder, convert(value, given, types.float32))
-            return context.cast(builder, value, given, wanted)
+            kind = widen(wanted, signature.args)
+            if wanted == vector and given != kind:
+                number = convert(value, given, types.float32)
+                return broadcast(builder, number, kind.lanes)
+            return context.cast(builder, value, given, kind)
 
         emitted = emit(builder, *map(convert, values, signature.args, parameters))
         return context.get_dummy_value() if result == types.void else emitted
@@ -177,6 +194,23 @@ def _integers(value: int | list[int]) -> ir.Constant:
     return ir.Constant(_INTS, value if isinstance(value, list) else [value] * LANES)
 
 
+def _bits(builder: Any, value: ir.Value) -> ir.Value:
+    return builder.bitcast(value, ir.VectorType(INT, value.type.count))
+
+
+def _join(builder: Any, parts: list) -> ir.Value:
+    while len(parts) > 1:
+        lanes = range(2 * parts[0].type.count)
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, a, b, lanes) for a, b in pairs]
+    return parts[0]
+
+
+def _rows(builder: Any, address: ir.Value, down: ir.Value) -> list:
+    offsets = (builder.mul(down, down.type(i)) for i in range(BUNDLE))
+    return [builder.gep(address, [offset]) for offset in offsets]
+
+
 def _first_lanes(builder: Any, count: ir.Value) -> ir.Value:
     lanes = _integers(list(range(LANES)))
     return builder.icmp_signed("<", lanes, broadcast(builder, count))
@@ -221,6 +255,28 @@ def load_first(builder: Any, address: ir.Value, count: ir.Value) -> ir.Value:
 def store(builder: Any, address: ir.Value, value: ir.Value) -> None:
     """Write 16 floats."""
     write(builder, address, value)
+
+
+@instruction(bundle, pointer, types.intp)
+def load_bundle(builder: Any, address: ir.Value, down: ir.Value) -> ir.Value:
+    """Read vectors that lie ``down`` floats apart."""
+    places = _rows(builder, address, down)
+    return _join(builder, [read(builder, at, _FLOATS) for at in places])
+
+
+@instruction(bundle, pointer)
+def splat_bundle(builder: Any, address: ir.Value) -> ir.Value:
+    """Fill each vector with one of consecutive numbers."""
+    places = _rows(builder, address, INT(1))
+    return _join(builder, [broadcast(builder, builder.load(at)) for at in places])
+
+
+@instruction(types.void, pointer, types.intp, bundle)
+def store_bundle(builder: Any, address: ir.Value, down: Any, value: Any) -> None:
+    """Write vectors ``down`` floats apart."""
+    for i, at in enumerate(_rows(builder, address, down)):
+        lanes = range(i * LANES, (i + 1) * LANES)
+        write(builder, at, shuffle(builder, value, value, lanes))
 
 
 @instruction(vector, vector, types.int32)
@@ -272,22 +328,21 @@ def total(builder: Any, value: ir.Value) -> ir.Value:
 @instruction(vector, vector, types.int32, types.int32)
 def shift_bits(builder: Any, value: ir.Value, left: Any, right: Any) -> ir.Value:
     """Shift each lane's bit pattern left, then right."""
-    bits = builder.shl(builder.bitcast(value, _INTS), broadcast(builder, left))
-    return builder.bitcast(builder.lshr(bits, broadcast(builder, right)), _FLOATS)
+    left, right = (broadcast(builder, n, value.type.count) for n in (left, right))
+    bits = builder.lshr(builder.shl(_bits(builder, value), left), right)
+    return builder.bitcast(bits, value.type)
 
 
 @instruction(vector, vector, vector)
 def add_bits(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
     """Add bit patterns as integers."""
-    bits = builder.add(builder.bitcast(a, _INTS), builder.bitcast(b, _INTS))
-    return builder.bitcast(bits, _FLOATS)
+    return builder.bitcast(builder.add(_bits(builder, a), _bits(builder, b)), a.type)
 
 
 @instruction(vector, vector, vector)
 def subtract_bits(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
     """Subtract bit patterns as integers."""
-    bits = builder.sub(builder.bitcast(a, _INTS), builder.bitcast(b, _INTS))
-    return builder.bitcast(bits, _FLOATS)
+    return builder.bitcast(builder.sub(_bits(builder, a), _bits(builder, b)), a.type)
 
 
 @instruction(vector, types.int32)

@@ -88,13 +88,14 @@ def test_the_decay_rises_on_noise_and_not_on_signal():
 
 
 def test_the_resolved_values_give_the_same_model(waves):
-    automatic = WNNRegressor(random_state=0).fit(*waves)
+    X, y = (np.concatenate([part, -part]) for part in waves)  # Too many to watch.
+    automatic = WNNRegressor(random_state=0).fit(X, y)
     resolved = {
         name: getattr(automatic, f"{name}_")
         for name, value in automatic.get_params().items()
         if value == "auto" and name != "n_iter_no_change"
     }
-    explicit = WNNRegressor(random_state=0, **resolved).fit(*waves)
+    explicit = WNNRegressor(random_state=0, **resolved).fit(X, y)
     assert len(resolved) == 9
     assert explicit.loss_curve_ == automatic.loss_curve_
 
