@@ -1,7 +1,7 @@
 """Wall-clock timing."""
 
 import timeit
-from time import perf_counter
+from time import perf_counter, sleep
 
 
 def seconds(function, *args):
@@ -16,11 +16,13 @@ def best_seconds(contenders, repeats=3, calls=1):
 
     Each function runs once untimed, which excludes compilation. The repeats are
     interleaved, so that a slow spell of the machine falls on all contenders alike.
+    A pause before each lets the last contender's idle threads stop spinning.
     """
     for function in contenders.values():
         function()
     times = {name: [] for name in contenders}
     for _ in range(repeats):
         for name, function in contenders.items():
+            sleep(0.1)
             times[name].append(timeit.timeit(function, "gc.enable()", number=calls))
     return {name: min(values) / calls for name, values in times.items()}

@@ -64,6 +64,10 @@ class Schema:
     def _only_numbers(self) -> bool:
         return set(self.kinds) == {"number"}
 
+    @cached_property
+    def _has_times(self) -> bool:
+        return not set(self.kinds) <= {"number", "category"}
+
     def label(self, position: int) -> str:
         """Name a column in a message."""
         return f"Column {self.names[position] if self.names else position!r}"
@@ -89,18 +93,19 @@ class Schema:
         if isinstance(X, Table):
             return X
         keys = np.empty((len(X), len(self.categorical)), np.uint64, order="F")
-        if self._only_numbers and isinstance(X, np.ndarray):
-            return Table(_as_native_floats(X), keys)
-        if self._only_numbers and all(map(_is_plain, dtypes := set(X.dtypes.values))):
-            # Left to choose, pandas makes objects of booleans beside numbers.
-            return Table(_as_native_floats(X.to_numpy(np.result_type(*dtypes))), keys)
-
-        columns = [column for _, column in pd.DataFrame(X, copy=False).items()]
-        numbers = np.empty((len(X), len(self.numeric)), order="F")
-        for i, j in enumerate(self.numeric):
-            numbers[:, i] = _read_numbers(columns[j], self.kinds[j], self.label(j))
+        if isinstance(X, np.ndarray):
+            if self._only_numbers:
+                return Table(_as_native_floats(X), keys)
+            X = pd.DataFrame(X, copy=False)
         for i, j in enumerate(self.categorical):
-            keys[:, i] = _read_keys(columns[j], self.label(j))
+            keys[:, i] = _read_keys(X.iloc[:, j], self.label(j))
+        if self.categorical:
+            X = X.take(self.numeric, axis=1)
+        if not self._has_times and (numbers := plain_numbers(X)) is not None:
+            return Table(numbers, keys)
+        numbers = np.empty(X.shape, order="F")
+        for i, (j, (_, column)) in enumerate(zip(self.numeric, X.items(), strict=True)):
+            numbers[:, i] = _read_numbers(column, self.kinds[j], self.label(j))
         return Table(numbers, keys)
 
     def refuse_numbers_as_text(self, X: Features) -> None:
@@ -154,6 +159,14 @@ def _as_native_floats(values: np.ndarray) -> np.ndarray:
     if values.dtype in (np.float32, np.float64) and values.flags.aligned:
         return values
     return values.astype(np.float32 if values.itemsize <= 2 else np.float64)
+
+
+def plain_numbers(frame: pd.DataFrame) -> np.ndarray | None:
+    """Give a frame as floats, in one step, if all its columns are NumPy's numbers."""
+    if not all(map(_is_plain, dtypes := set(frame.dtypes.values))):
+        return None
+    # Left to choose, pandas makes objects of booleans beside numbers.
+    return _as_native_floats(frame.to_numpy(np.result_type(bool, *dtypes)))
 
 
 def _infer_kind(column: pd.Series) -> str:

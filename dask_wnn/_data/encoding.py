@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -42,9 +43,16 @@ class Levels:
         index.get_indexer(self.keys[:1])
         return index
 
+    @cached_property
+    def _levels(self) -> dict[int, int]:
+        return {key: level for level, key in enumerate(self.keys.tolist(), 1)}
+
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Give the level of each hashed value."""
-        return self._index.get_indexer(keys >> np.uint64(self.dropped)) + 1
+        keys = keys >> np.uint64(self.dropped)
+        if len(keys) > 400:  # For fewer, pandas' overhead outweighs its speed.
+            return self._index.get_indexer(keys) + 1
+        return np.fromiter(map(self._levels.get, keys.tolist(), repeat(0)), int)
 
 
 @dataclass(frozen=True)
@@ -93,9 +101,15 @@ class Encoding:
         weighted = weighted or self.target.class_weights is not None
         return self.n_features + self.target.n_columns + weighted
 
-    def columns(self, table: Table) -> np.ndarray:
-        """Give the features as (inputs then levels, rows), padded on the right."""
-        columns = np.empty((self.n_features, cache_friendly(len(table))), np.float32)
+    def columns(self, table: Table, spare: np.ndarray | None = None) -> np.ndarray:
+        """Give the features as (inputs then levels, rows), padded on the right.
+
+        An earlier result may be given as ``spare``, to be overwritten. Fresh memory
+        costs more than the encoding on Dask's workers, which free it eagerly.
+        """
+        columns, size = spare, cache_friendly(len(table))
+        if columns is None or columns.shape[1] < size:
+            columns = np.empty((self.n_features, size), np.float32)
         if standardise(table.numbers, self.scaling.inputs, columns):
             self.schema.refuse_infinity(np.isinf(table.numbers).any(axis=0))
         for i, levels in enumerate(self.levels):
@@ -109,7 +123,7 @@ class Encoding:
         """
         weighted, n_features = block.weights is not None, self.n_features
         rows = np.empty((len(block.X), self.width(weighted)), np.float32)
-        filled = 0
+        filled, columns = 0, None
         for piece in self.schema.pieces(block.X):
             table, y = self.schema.read(block.X, piece), block.y[piece]
             weights = None if block.weights is None else block.weights[piece]
@@ -122,7 +136,8 @@ class Encoding:
             if class_weights is not None:
                 weights = class_weights if weights is None else class_weights * weights
             part = rows[filled : filled + len(table)]
-            copy_columns(self.columns(table), part)
+            columns = self.columns(table, columns)
+            copy_columns(columns, part)
             part[:, n_features : n_features + targets.shape[1]] = targets
             if weights is not None:
                 part[:, -1] = weights * (self.n_rows / self.target.weight)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._network.rows import scan
+from .columns import plain_numbers
 from .containers import take_rows
 
 
@@ -47,4 +49,8 @@ def _hash_rows(values: Any) -> np.ndarray:
         values = values.iloc if isinstance(values, pd.DataFrame) else values
         values = values[:, (step - 1) // 2 :: step]
     frame = pd.DataFrame(values, copy=False)
+    if (numbers := plain_numbers(frame)) is not None:  # Several times faster.
+        hashes = np.empty(len(frame), np.uint64)
+        scan(numbers, np.zeros((frame.shape[1], 3)), hashes)
+        return hashes
     return pd.util.hash_pandas_object(frame, index=False).to_numpy()

@@ -1,5 +1,6 @@
 """A network's parameters, and the plain functions that train and run it."""
 
+from ctypes import addressof, c_float
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -84,7 +85,7 @@ class Loss(NamedTuple):
 def _empty(size: int) -> np.ndarray:
     """Allocate floats that start on a cache line."""
     block = np.empty(size + LANES, np.float32)
-    start = -block.ctypes.data // 4 % LANES
+    start = -addressof(c_float.from_buffer(block)) // 4 % LANES  # type: ignore[arg-type]
     return block[start : start + size]
 
 

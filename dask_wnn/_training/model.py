@@ -1,5 +1,6 @@
 """A trained model: an encoding and a network. It is immutable."""
 
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,10 +35,12 @@ def respond_in_pieces(
 ) -> np.ndarray:
     """Encode rows and call ``model.respond``, a bounded piece at a time."""
     encoding = model.encoding
+    spare: dict[int, np.ndarray] = {}
 
     def respond(rows: slice | None) -> np.ndarray:
-        table = encoding.schema.read(X, rows)
-        return model.respond(encoding.columns(table), len(table), method)
+        table, thread = encoding.schema.read(X, rows), threading.get_ident()
+        spare[thread] = encoding.columns(table, spare.get(thread))
+        return model.respond(spare[thread], len(table), method)
 
     pieces = encoding.schema.pieces(X, encoding.target.n_outputs)
     if len(pieces) < 2:
