@@ -21,7 +21,7 @@ from ..harness.clusters import local_cluster
 from ..harness.datasets import Split, is_regression, load_split, take
 from ..harness.memory import peak_megabytes, reset_peak
 from ..harness.metrics import held_out_error
-from ..harness.models import OURS, for_target, mlp, wnn_for_passes
+from ..harness.models import OURS, for_target, mlp, wnn, wnn_for_passes
 from ..harness.processes import isolated
 from ..harness.synthetic import lazy_table, table
 from ..harness.tables import at_least, at_most, duration, write_table
@@ -34,8 +34,7 @@ CHUNKS = 16
 class Problem(NamedTuple):
     name: str
     split: Split
-    network: dict  # With ``passes``, the fit that is timed on each scheduler.
-    passes: int
+    networks: dict  # By name, the parameters of the fits timed on each scheduler.
     incremental_passes: int
 
 
@@ -79,9 +78,10 @@ def load_problems(settings):
     test = rows // 40
     generated = take(*table(rows + test, 17), np.arange(rows), rows + np.arange(test))
     covertype = Split(*map(np.ascontiguousarray, load_split(settings, "covertype")))
+    paper = {"the paper's, 17-10-1": PAPER_NETWORK | {"max_iter": 10}}
     return [
-        Problem("generated, 17 features", generated, PAPER_NETWORK, 10, 2),
-        Problem("covertype", covertype, {}, 4, 8),
+        Problem("generated, 17 features", generated, {"default": {}} | paper, 2),
+        Problem("covertype", covertype, {"default": {}}, 8),
     ]
 
 
@@ -103,33 +103,37 @@ def persisted(split, client):
 
 
 def time_fit(settings, client, problem):
-    """The better time of two fits, and their number of replicas."""
+    """For each network, a fit's time, and the fitted model. Short fits run twice."""
     X, y = persisted(problem.split, client)
-    model = wnn_for_passes(y, settings.pick(problem.passes, 1), **problem.network)
-    best = min(seconds(model.fit, X, y) for _ in range(settings.pick(2, 1)))
-    return best, int(model.n_replicas_)
+    timings = {}
+    for name, parameters in problem.networks.items():
+        model = wnn(y, **parameters | settings.pick({}, {"max_iter": 1}))
+        spent = seconds(model.fit, X, y)
+        if spent < 10 and not settings.quick:
+            spent = min(spent, seconds(model.fit, X, y))
+        timings[name] = spent, model
+    return timings
 
 
 def speed_up(problems, *timings):
     """The same fit on one worker, on two workers and on the threaded scheduler."""
-    for problem, (one, replicas), (two, _), (threads, _) in zip(
-        problems, *timings, strict=True
-    ):
-        network = "the paper's" if problem.network else "default"
-        for compared, first, second, judge, target in [
-            ("one worker, two workers", one, two, at_least, 1.7),
-            ("two workers, two threads", two, threads, at_most, 1.25),
-        ]:
-            yield {
-                "data": problem.name,
-                "rows": len(problem.split.y_train),
-                "network": f"{network}, {problem.passes} passes",
-                "replicas": replicas,
-                "compared": compared,
-                "times": f"{duration(first)}, {duration(second)}",
-                "ratio": first / second,
-                **judge(first / second, target),
-            }
+    for problem, *fits in zip(problems, *timings, strict=True):
+        for name in problem.networks:
+            (one, model), (two, _), (threads, _) = (each[name] for each in fits)
+            for compared, first, second, judge, target in [
+                ("one worker, two workers", one, two, at_least, 1.7),
+                ("two workers, two threads", two, threads, at_most, 1.25),
+            ]:
+                yield {
+                    "data": problem.name,
+                    "rows": len(problem.split.y_train),
+                    "network": f"{name}, {model.n_iter_} passes",
+                    "replicas": int(model.n_replicas_),
+                    "compared": compared,
+                    "times": f"{duration(first)}, {duration(second)}",
+                    "ratio": first / second,
+                    **judge(first / second, target),
+                }
 
 
 def time_to_error(problems, *attempts):
@@ -173,9 +177,11 @@ def race_incremental(settings, client, problem):
 
 
 def race_ours(settings, client, problem, goal):
+    y = problem.split.y_train
     models = {
-        f"passes: {passes}": wnn_for_passes(problem.split.y_train, passes)
+        f"passes: {passes}, {name}": wnn_for_passes(y, passes, hidden_layer_sizes=sizes)
         for passes in settings.pick([1, 2, 4, 8], [1])
+        for name, sizes in {"the MLP's 100 units": (100,), "default": "auto"}.items()
     }
     return first_to_reach(goal, models, problem.split, client)
 

@@ -26,6 +26,7 @@ FACTORS = {
 }
 VALUES = {
     "hidden_layer_sizes": [(128,), (32, 32), (256, 128), (128, 64, 64)],
+    "n_ramps": [0, 8],
     "activation": ["morlet", "gaussian", "tanh"],
     "dropout": [0.1],
     "early_stopping": [True, False],

@@ -120,7 +120,7 @@ def _factors(architecture: Architecture, descent: Descent) -> dict[str, tuple]:
     # Adam moves every weight about equally far, so a sum of many moves too fast.
     adaptive = descent.solver != "sgd"
     calm = min(1.0, _CALM_INPUTS / architecture.n_inputs) if adaptive else 1.0
-    lead = 6.0 if descent.linear_first and calm == 1 else 1.0
+    lead = 6.0 if descent.linear_first else 1.0
     return {
         "weights_0": (calm**0.7, 2 / calm**0.35),  # Noise is stopped best here.
         f"weights_{len(architecture.hidden)}": (1.0, 0.3),

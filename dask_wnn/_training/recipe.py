@@ -124,7 +124,7 @@ def _choose_descent(
         settings.scaling is not None,
         # The units would take a trend in a short fit, and hold it flat further out.
         shape.loss == "squared"
-        and n_rows < defaults.SMALL
+        and 10 * shape.n_inputs <= n_rows < defaults.SMALL
         and settings.solver != "sgd"
         and settings.learning_rate != "constant",
     )

@@ -90,8 +90,8 @@ class ReorderingEnsembleClassifier(TableClassifier):
         is a tenth, up to 10,000 rows. With 0, all members are kept.
     refit : "auto" or bool, default="auto"
         Whether the kept members then learn the held-out rows too. Networks carry on
-        for a quarter more passes, and others are fitted again. "auto" does so if
-        over 2% of the rows were held out.
+        for a quarter more passes; others, and all below 2,000 rows, are fitted again.
+        "auto" does so if over 2% of the rows were held out.
     n_jobs : int, optional
         Local threads; the default is every core. It never changes the result.
     random_state : int or RandomState, optional

@@ -79,7 +79,8 @@ class NetworkTrainer:
             validated = self.validation is not None
             recipe = choose_recipe(member, model, share.sizes, validated)
             if self.varied:
-                recipe = variation.apply(recipe, sum(share.sizes))
+                n_inputs = model.network.architecture.n_inputs
+                recipe = variation.apply(recipe, sum(share.sizes), n_inputs)
             run = Run(Replica(model.network), model.network)
             trainees.append(_Trainee(member, share, model.encoding, recipe, seed, run))
         return self._teach(trainees)

@@ -22,6 +22,7 @@ from .selection import Selection, select
 
 HELD_SHARE, HELD_ROWS = 0.1, 10_000  # The most that "auto" holds out.
 REFIT_SHARE = 0.02  # Fewer held-out rows than this are not worth a refit.
+RESTART_ROWS = 2000  # On fewer, a brief refit takes too few steps, so start afresh.
 PART_ROWS = 1_000_000  # From this size on, a part teaches about as much as the whole.
 WHOLE_BYTES = 2**30  # The most that "auto" gives to each member of another library.
 
@@ -126,7 +127,11 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
     numbers = np.flatnonzero(selection.selected)
     kept = tuple(trained[i] for i in numbers)
     refit = fraction > REFIT_SHARE if settings.refit == "auto" else settings.refit
-    if refit and allotment.n_held:
+    if refit and allotment.n_held and census.n_rows < RESTART_ROWS:
+        shares = allotment.shares(range(len(members)), with_held=True)
+        trained = train_by_kind(members, shares, trainer.train, others)
+        kept = tuple(trained[i] for i in numbers)
+    elif refit and allotment.n_held:
         shares = allotment.shares(numbers, with_held=True)
         kept = train_by_kind(kept, shares, trainer.refit, others)
     committee = Committee(schema, target, kept, selection.weights)

@@ -9,6 +9,8 @@ from .._training.defaults import SMALL
 from .._training.overfitting import Watch
 from .._training.recipe import Recipe
 
+_WIDE = 200  # Inputs. With more, members that are held back less only overfit.
+
 
 class _Keener(NamedTuple):
     """A watch whose factor on the weight decay is raised to a power."""
@@ -41,7 +43,7 @@ class Variation(NamedTuple):
     rate: float = 1.0
     decay: float = 1.0
 
-    def apply(self, recipe: Recipe, n_rows: int) -> Recipe:
+    def apply(self, recipe: Recipe, n_rows: int, n_inputs: int) -> Recipe:
         """Adjust the recipe that a single network would follow."""
         if n_rows < SMALL:  # Too few to tell that it does.
             return recipe
@@ -50,6 +52,8 @@ class Variation(NamedTuple):
             # Where the watch asks for ten times the decay, all members get the same.
             watch = _Keener(watch, 1 - math.log10(self.decay))
         rate, decay = recipe.rate, recipe.descent.weight_decay
+        if n_inputs > _WIDE:
+            decay *= 2
         return paced(replace(recipe, watch=watch), rate * self.rate, decay * self.decay)
 
 

@@ -174,6 +174,7 @@ def test_an_interrupted_fit_resumes_from_checkpoints(
         return ensemble(member, threshold=None, random_state=None)
 
     writes, write = [], Checkpoint.write
+    monkeypatch.setattr("dask_wnn.ensemble.training.RESTART_ROWS", 0)
 
     def write_until_interrupted(self, *state):
         writes.append(self.path)

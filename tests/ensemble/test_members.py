@@ -64,9 +64,9 @@ def test_copies_get_their_own_seeds_inside_pipelines_too(ensemble, blobs):
 def test_networks_share_one_encoded_copy(ensemble, blobs, monkeypatch):
     encoded, columns = [], Encoding.columns
 
-    def count(self, table):
+    def count(self, table, *spare):
         encoded.append(len(table))
-        return columns(self, table)
+        return columns(self, table, *spare)
 
     monkeypatch.setattr(Encoding, "columns", count)
     for sampling in "reorder", "partition":
@@ -76,7 +76,11 @@ def test_networks_share_one_encoded_copy(ensemble, blobs, monkeypatch):
         encoded.clear()
 
 
-def test_a_refit_teaches_networks_the_held_out_rows(ensemble, network):
+@pytest.mark.parametrize("restart_rows", [0, 1000])
+def test_a_refit_teaches_networks_the_held_out_rows(
+    ensemble, network, monkeypatch, restart_rows
+):
+    monkeypatch.setattr("dask_wnn.ensemble.training.RESTART_ROWS", restart_rows)
     X, y = np.eye(80), np.arange(80) % 2  # Only a row itself tells its label.
     scores = [
         ensemble(network(max_iter=40), validation_fraction=0.5, refit=refit)
