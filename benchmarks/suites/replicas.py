@@ -1,8 +1,8 @@
 """What training many replicas costs in test error, however the rows are laid out.
 
 Parameters are the defaults, but for an equal, reduced ``max_iter`` on the two large
-sets. Each error is divided by that of one replica on rows in file order. The small sets
-are noisier, so their errors are means over three splits and seeds.
+sets. Each error is divided by that of one replica on rows in file order. All sets but
+covertype are noisy, so their errors are means over three splits and seeds.
 """
 
 import dask
@@ -19,7 +19,7 @@ from ..harness.tables import at_most, write_table
 # Parameters and number of splits, by data set.
 DATA_SETS = {
     "covertype": ({"max_iter": 10}, 1),
-    "mnist": ({"max_iter": 10}, 1),
+    "mnist": ({"max_iter": 10}, 3),
     "letter": ({}, 3),
     "california_housing": ({}, 3),
 }

@@ -41,7 +41,7 @@ def run(settings):
     jobs = product([settings], names, range(settings.pick(2, 1)))
     results = pd.concat(on_each_core(try_changes, list(jobs)))
     means = results.groupby(["change", "data"], sort=False).mean()
-    ratios = means.drop(index="none") / means.loc["none"]
+    ratios = means.drop(index="none", level=0) / means.loc["none"]
     rows = [
         {
             "change": change,
