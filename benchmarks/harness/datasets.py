@@ -1,6 +1,7 @@
 """Load and split public data sets. A floating-point target means regression."""
 
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,7 @@ def _read(directory, name):
         return getattr(sklearn.datasets, f"load_{name}")(return_X_y=True)
     if not (path := directory / f"{name}.npz").exists():
         frame = pd.read_parquet(path.with_suffix(".parquet"))
-        frame.columns = frame.columns.str.replace(r"\W", "_", regex=True)  # LightGBM.
+        frame = frame.rename(columns=quote)  # LightGBM refuses some punctuation.
         return frame.drop(columns="target"), frame["target"].to_numpy()
     with np.load(path) as file:
         if "X" in file:
