@@ -10,6 +10,28 @@ from .vectors import LANES, Pointer, load, splat, store, total
 
 
 @inlined
+def _pass_back_single(
+    layer: Any,
+    parameters: Pointer,
+    work: Pointer,
+    gradient: Pointer,
+    down: int,
+    lanes: int,
+    add: bool,
+) -> None:
+    """Do both products of a layer with one output, which needs no transposition."""
+    errors = work + layer.output
+    for unit in range(layer.n_in):
+        values, at = work + (layer.source + unit * down), layer.weights + unit
+        weight, summed = splat(parameters[at]), splat(0.0)
+        for row in range(0, lanes, LANES):
+            error = load(errors + row)
+            summed += load(values + row) * error
+            store(values + row, error * weight)
+        gradient[at] = total(summed) + (gradient[at] if add else np.float32(0.0))
+
+
+@inlined
 def backward(
     plan: Any,
     layers: np.ndarray,
@@ -48,6 +70,9 @@ def backward(
                 gradient[layer.translations + unit] -= total(summed)
 
         reads_inputs = layer.source == plan.inputs
+        if layer.n_out == 1 and not reads_inputs:
+            _pass_back_single(layer, parameters, work, gradient, down, lanes, add)
+            continue
         source, by_row, by_row_down = work + layer.source, rows, plan.rows_down
         if not reads_inputs:
             by_row, by_row_down = work + plan.turned, plan.turned_down
