@@ -55,7 +55,10 @@ def preparation():
 def prepared(y, model):
     """The model behind ``preparation``, with a standardised target in regression."""
     if is_regression(y):
-        model = TransformedTargetRegressor(model, transformer=StandardScaler())
+        scaler = StandardScaler()
+        model = TransformedTargetRegressor(
+            model, transformer=scaler, check_inverse=False
+        )
     return make_pipeline(preparation(), model)
 
 

@@ -47,12 +47,13 @@ def batch_size(n_rows: int, n_replicas: int) -> int:
 
 
 def learning_rate(n_rows: int, n_replicas: int) -> float:
-    return 0.007 if n_replicas > 4 and n_rows >= LARGE else 0.01
+    return 0.007 if n_rows >= (LARGE if n_replicas > 4 else 4 * LARGE) else 0.01
 
 
-def rounds_per_pass(n_replicas: int, max_iter: int) -> int:
+def rounds_per_pass(n_rows: int, n_replicas: int, max_iter: int) -> int:
     """Merge often enough, over the whole fit, for the outer momentum to build up."""
-    return min(math.ceil(min(n_replicas**2.75, 320) / max_iter), 32)
+    most = 320 if n_rows >= LARGE else 140  # A round still needs several steps.
+    return min(math.ceil(min(n_replicas**2.75, most) / max_iter), 32)
 
 
 def inner_momentum(steps_per_round: float) -> float:

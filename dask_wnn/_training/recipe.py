@@ -140,7 +140,7 @@ def choose_recipe(
         _chosen(settings.max_iter, defaults.max_iter(n_rows, architecture.n_inputs))
     )
     plain = settings.averaging == "plain"
-    n_rounds = 1 if plain else defaults.rounds_per_pass(n_replicas, max_iter)
+    n_rounds = 1 if plain else defaults.rounds_per_pass(n_rows, n_replicas, max_iter)
     stopping = _chosen(settings.early_stopping, has_validation)
     watching = (
         settings.early_stopping == settings.weight_decay == "auto"
