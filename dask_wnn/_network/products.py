@@ -15,10 +15,9 @@ from .compiler import step
 from .vectors import (
     FLOAT,
     HAS_AVX512,
-    INT,
     Pointer,
     broadcast,
-    call,
+    fetch,
     instruction,
     multiply_add,
     pointer,
@@ -68,7 +67,7 @@ def _emit_block(builder: Any, height: int, width: int, *arguments: Any) -> None:
     sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in rows]
     targets = [move(c, row, c_down) for row in rows]
     for target in targets:
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), target, INT(1), INT(3), INT(1))
+        fetch(builder, target, to_write=True)
     with cgutils.for_range(builder, depth) as loop:
         right = read(builder, move(b, loop.index, b_down), kind)
         column = move(a, loop.index, a_across)

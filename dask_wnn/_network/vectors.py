@@ -33,6 +33,7 @@ BUNDLE = 4 if HAS_AVX512 else 1
 
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
+_BYTES = ir.IntType(8).as_pointer()
 
 Vector = Any  # In annotations: these exist in compiled code only.
 Pointer = Any
@@ -77,6 +78,12 @@ def call(builder: Any, name: str, result: ir.Type, *arguments: ir.Value) -> ir.V
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, arguments)
+
+
+def fetch(builder: Any, address: ir.Value, to_write: bool = False) -> None:
+    """Emit a prefetch. Names and casts here suit typed and opaque pointers alike."""
+    arguments = builder.bitcast(address, _BYTES), INT(int(to_write)), INT(3), INT(1)
+    call(builder, "llvm.prefetch.p0i8", ir.VoidType(), *arguments)
 
 
 def read(builder: Any, address: ir.Value, kind: ir.Type) -> ir.Value:
@@ -247,7 +254,7 @@ def load_first(builder: Any, address: ir.Value, count: ir.Value) -> ir.Value:
     """Read at most ``count`` floats; the other lanes are zero."""
     source = builder.bitcast(address, _FLOATS.as_pointer())
     mask = _first_lanes(builder, count)
-    name = f"llvm.masked.load.v{LANES}f32.p0"
+    name = f"llvm.masked.load.v{LANES}f32.p0v{LANES}f32"
     return call(builder, name, _FLOATS, source, INT(4), mask, _FLOATS(None))
 
 
@@ -359,7 +366,7 @@ def uniform(builder: Any, counter: ir.Value) -> ir.Value:
 @instruction(types.void, pointer)
 def prefetch(builder: Any, address: ir.Value) -> None:
     """Ask for a cache line; any address is safe."""
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+    fetch(builder, address)
 
 
 FLUSH_DENORMALS = 0x9FC0
@@ -374,8 +381,8 @@ def swap_float_mode(builder: Any, mode: ir.Value) -> ir.Value:
     if not builder.module.triple.startswith("x86_64"):
         return mode
     slot = cgutils.alloca_once(builder, INT)
-    call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
+    call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), builder.bitcast(slot, _BYTES))
     previous = builder.load(slot)
     builder.store(mode, slot)
-    call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
+    call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), builder.bitcast(slot, _BYTES))
     return previous
