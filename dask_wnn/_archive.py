@@ -66,6 +66,8 @@ def write(path: Any, state: Any, reduce: Callable[[Any], Any] = _refuse) -> None
     path = Path(path).resolve()
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is not a regular file; give the name of a file.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no such folder.")
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with open(partial, "xb") as file:

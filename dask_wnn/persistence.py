@@ -38,6 +38,8 @@ def save(obj: Any, path: str | os.PathLike) -> None:
     ...     load(f"{folder}/iris.wnn").score(X, y) == model.score(X, y)
     True
     """
+    if isinstance(obj, str | os.PathLike):
+        raise TypeError("The model comes first: save(model, path).")
     if not isinstance(obj, Storable):
         _refuse(obj)
     _archive.write(path, obj, _reduce)

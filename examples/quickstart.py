@@ -21,6 +21,7 @@ import pandas as pd
 from distributed import Client
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -53,7 +54,8 @@ def compare(frame, target, task):
     train, test = sample(train, MLP_ROWS), sample(test, 5 * MLP_ROWS)
     mlp = make_mlp(train[features], task)
     start = time.perf_counter()
-    mlp.fit(train[features], train[target].to_numpy())
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        mlp.fit(train[features], train[target].to_numpy())
     results.append(("scikit-learn MLP", mlp, len(train), time.perf_counter() - start))
 
     print(f"\nOn {len(test):,} held-out rows:")

@@ -209,7 +209,7 @@ def _read_numbers(column: pd.Series, kind: str, label: str) -> np.ndarray:
 
 
 def _key(value: Any) -> int:
-    """Hash a category by its text, so that 1, 1.0, "1.0" and " 1" are one value.
+    """Hash a category by its text, so that 1, 1.0, "1.0", " 1" and True are one value.
 
     Stored models hold these hashes, so the rule is part of the stored format.
     """
@@ -220,6 +220,7 @@ def _key(value: Any) -> int:
     text = normalize("NFC", str(value).strip())
     if not text:
         return MISSING_KEY
+    text = {"True": "1", "False": "0"}.get(text, text)
     if text.endswith(".0") and _WHOLE_NUMBER.fullmatch(text[:-2]):
         text = text[:-2]
     digest = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()

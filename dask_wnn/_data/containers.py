@@ -41,7 +41,8 @@ def as_features(X: Any) -> Features:
             given, X = type(X), _as_array(X)
             if X.ndim == 0:
                 raise ValueError(
-                    f"Expected 2D array or DataFrame for X, got a {given.__name__}."
+                    f"Expected 2D array or DataFrame for X, got a {given.__name__}. "
+                    "For one record, pass [record]."
                 )
     check_shape(X.shape)
     if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
@@ -54,7 +55,8 @@ def check_shape(shape: tuple) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"Expected 2D array for X, got {len(shape)}D. Reshape your data to (rows, "
-            "features): X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one row."
+            "features): X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one "
+            "row; in pandas, X[[name]] or X.iloc[[i]]."
         )
     if shape[1] == 0:
         raise ValueError(
@@ -88,6 +90,8 @@ def as_values(values: Any, name: str) -> Values:
             values = _as_array(values)
     if values.dtype.kind == "T":  # NumPy's text of variable length.
         values = values.astype(object)
+    if values.ndim == 0 and values.dtype.kind == "U":
+        raise ValueError(f"{name} takes the column itself, not its name {values}.")
     if values.ndim not in (1, 2):
         raise ValueError(f"{name} must have a value for each row, not {values.shape}.")
     return values

@@ -43,12 +43,14 @@ class PairingMark(NamedTuple):
 
 
 def _hash_rows(values: Any) -> np.ndarray:
-    """Hash up to three columns, spread over the width, of each row."""
-    if values.ndim == 2:
-        step = -(-values.shape[1] // 3)
-        values = values.iloc if isinstance(values, pd.DataFrame) else values
-        values = values[:, (step - 1) // 2 :: step]
+    """Hash each row by three columns spread over the width, or else by all."""
     frame = pd.DataFrame(values, copy=False)
+    step = -(-frame.shape[1] // 3)
+    hashes = _hash_frame(frame.iloc[:, (step - 1) // 2 :: step])
+    return _hash_frame(frame) if (hashes == hashes[:1]).all() else hashes
+
+
+def _hash_frame(frame: pd.DataFrame) -> np.ndarray:
     if (numbers := plain_numbers(frame)) is not None:  # Several times faster.
         hashes = np.empty(len(frame), np.uint64)
         scan(numbers, np.zeros((frame.shape[1], 3)), hashes)

@@ -1,10 +1,12 @@
 """Summaries of blocks. They merge, and do not depend on row order or chunking."""
 
+import math
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import norm
 
 from .._network.rows import scan
 from .columns import PIECE, Schema
@@ -163,6 +165,14 @@ class Summary(NamedTuple):
     numbers: Any = None
     categories: Any = None
     target: Any = None
+    weight_norm: float = 0.0  # The root of the summed squares of the weights.
+
+    @property
+    def evenness(self) -> float:
+        """The share of the rows that, equally weighted, would tell as much."""
+        if not self.weighted:
+            return 1.0
+        return (self.target.weight / self.weight_norm) ** 2 / self.n_rows
 
     @property
     def n_rows(self) -> int:
@@ -192,7 +202,8 @@ def summarise(block: Block, schema: Schema, target_kind: Any) -> Summary:
         )
     schema.refuse_infinity((numbers.low == -np.inf) | (numbers.high == np.inf))
     target = _summarise_target(block, target_kind)
-    return Summary((n_rows,), weighted, numbers, categories, target)
+    weight_norm = 0.0 if block.weights is None else norm(block.weights)
+    return Summary((n_rows,), weighted, numbers, categories, target, weight_norm)
 
 
 def _summarise_target(block: Block, kind: Any) -> Any:
@@ -225,6 +236,7 @@ def merge_summaries(*summaries: Summary) -> Summary:
         reduce(Numbers.merge, (summary.numbers for summary in full)),
         reduce(_merge_each, (summary.categories for summary in full)),
         reduce(lambda a, b: a.merge(b), (summary.target for summary in full)),
+        math.hypot(*(summary.weight_norm for summary in full)),
     )
 
 

@@ -51,10 +51,10 @@ class TableEstimator(Storable, BaseEstimator):
         return partial(respond_in_pieces, model=self._model, method=method)
 
     def _respond(self, X: Any, method: str) -> Any:
-        model = self._model  # Read once: another thread may be training.
-        function = partial(respond_in_pieces, model=model, method=method)
-        labels = getattr(model.encoding.target, "classes", None)
-        return respond(self, model.encoding.schema, X, function, labels)
+        twin = self.__copy__()  # Another thread may replace the fit meanwhile.
+        encoding = twin._model.encoding
+        labels = getattr(encoding.target, "classes", None)
+        return respond(twin, encoding.schema, X, twin._responder(method), labels)
 
     @property
     def n_features_in_(self) -> int:

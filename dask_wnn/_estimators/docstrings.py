@@ -27,6 +27,7 @@ n_ramps : int or "auto", default="auto"
     Extra inputs for each numeric column with many values. Each rises from one of its
     quantiles to the next, which makes sharp thresholds easy to learn. "auto" gives
     up to 16 if values repeat, from 5,000 rows on, with several hidden layers.
+    The first fit, or first batch, places them for good.
 solver : {"adam", "adamax", "sgd"}, default="adam"
     The update rule.
 learning_rate_init : float or "auto", default="auto"

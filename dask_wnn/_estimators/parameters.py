@@ -82,7 +82,9 @@ NETWORK_RULES = COMMON_RULES | {
     "n_ramps": AUTO | number(lambda value: 0 <= value <= 64, "from 0 to 64", True),
     "solver": one_of(*SOLVERS),
     "learning_rate_init": AUTO | number(lambda value: 0 < value < np.inf, "above 0"),
-    "learning_rate": one_of(*SCHEDULES),
+    "learning_rate": one_of(*SCHEDULES)._replace(
+        wording=f"one of {SCHEDULES}, since the rate itself is learning_rate_init"
+    ),
     "momentum": SHARE,
     "batch_size": AUTO | COUNT,
     "max_iter": AUTO | COUNT,

@@ -41,7 +41,9 @@ def fit(
         model = start_model(settings, encoding, summary, seed)
     else:
         model = follow(previous.model, summary, summary.n_rows, settings)
-    recipe = choose_recipe(settings, model, summary.sizes, validation is not None)
+    recipe = choose_recipe(
+        settings, model, summary.sizes, validation is not None, summary.evenness
+    )
     if validation is not None:
         summarise_validation(settings, validation, model.encoding.schema)
 

@@ -19,6 +19,7 @@ MEMORY = 4096  # Rows over which the scaling forgets.
 _FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regime.
 _CLIPPED = 5.4  # The soft clipping has bent an input this large down from 12 scales.
 _MANY = 1024  # Rows that are believed however far off they lie.
+_SPIKED = 1e4  # A target's scale is a plain deviation, which one spike can set.
 _YOUNG = 20  # Steps before a network has anything worth keeping.
 _MAX_WEIGHT = 10.0  # A larger one would throw most rows outside a unit's wavelet.
 
@@ -59,7 +60,9 @@ def has_strayed(encoding: Encoding, rows: np.ndarray) -> bool:
 def follow(model: Model, summary: Summary, n_rows: int, settings: Any) -> Model:
     """Take in a summary that stands for the latest ``n_rows``."""
     old, remembered = model.encoding, min(model.encoding.n_rows, MEMORY)
-    say = _Say(n_rows / (n_rows + remembered), summary.n_rows, remembered)
+    say = _Say(
+        n_rows / (n_rows + remembered), summary.n_rows, remembered, old.n_rows > MEMORY
+    )
     batch = Scaling.fit(summary.numbers, old.scaling.active)
     target, restarted = _follow_target(old.target, summary.target, say, settings)
     scaling, moved = _follow_scaling(old.scaling, batch, say)
@@ -84,12 +87,16 @@ class _Say(NamedTuple):
     share: float
     n_rows: int
     remembered: int
+    is_settled: bool  # The old scaling rests on more rows than it remembers.
 
 
-def _blend(old: Any, batch: Any, say: _Say) -> tuple[np.ndarray, ...]:
+def _blend(
+    old: Any, batch: Any, say: _Say, spiked: float = np.inf
+) -> tuple[np.ndarray, ...]:
     """Move each ``centre`` and ``scale`` towards the batch's.
 
     Also marks the columns that have entered another regime, and so start again.
+    An old scale that is ``spiked`` times the batch's is put down to an outlier.
     """
     share, gap = say.share, batch.centre - old.centre
     gap[np.isnan(gap)] = 0
@@ -105,7 +112,9 @@ def _blend(old: Any, batch: Any, say: _Say) -> tuple[np.ndarray, ...]:
 
     # Where many rows agree on another regime, the old one is no guide.
     jumped = np.abs(gap) > np.maximum(6 * old.scale, 4 * batch.scale)
-    narrowed = batch.scale * _FAR**2 < old.scale
+    # A batch is often narrow by nature, as in time, so it must rival the old rows.
+    rivals = 4 * say.n_rows >= say.remembered and not say.is_settled
+    narrowed = batch.scale < old.scale / (_FAR**2 if rivals else spiked)
     moved = (say.n_rows >= 16) & (batch.scale > 0) & (jumped | narrowed)
     anew = moved | np.isnan(old.centre)
     return (
@@ -165,7 +174,7 @@ def _follow_target(
         )
     if isinstance(old, ClassCoding):
         return ClassCoding.fit(old.seen.merge(batch), settings.class_weight), None
-    centre, scale, restarted = _blend(old, new, say)
+    centre, scale, restarted = _blend(old, new, say, _SPIKED)
     weight = old.seen.moments.weight + batch.moments.weight
     moments = Moments(weight, centre, scale * scale * weight)
     return QuantityCoding(old.seen._replace(moments=moments)), restarted

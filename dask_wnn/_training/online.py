@@ -18,6 +18,7 @@ from .pacing import (
     choose_online_recipe,
     measure_drift,
     resolved_after,
+    restate_losses,
     starting_settings,
 )
 from .passes import require_finite
@@ -63,6 +64,7 @@ def update(
         n_rows = previous.unsummarised + summary.n_rows
         n_rows = min(n_rows, _MAX_UNSUMMARISED_CALLS * summary.n_rows)
         model = follow(previous.model, summary, n_rows, settings)
+        previous = restate_losses(previous, model.encoding)
     model, recipe = _prepare(settings, previous, model, summary.sizes)
     if (
         block is not None

@@ -1,15 +1,18 @@
 """What the "auto" parameters mean when a network learns online."""
 
+from dataclasses import replace
 from math import dist
 from statistics import fmean
 from types import SimpleNamespace
 from typing import Any
 
 from .._data.encoding import Encoding
+from .._data.targets import QuantityCoding
+from . import defaults
 from .model import Fit, Model
 from .recipe import Recipe, choose_recipe
 
-LARGE = 2048  # Rows in one call, from which it is trained like a short fit.
+LONG_CALL = 2048  # Rows in one call, from which it is trained like a short fit.
 _WIDTH = 32  # Of each hidden layer, if the stream starts with a small batch.
 _RATE = 0.0045  # For layers of that width; wider ones take less.
 _DECAY = 0.15
@@ -34,7 +37,7 @@ def _with_autos(settings: Any, **values: Any) -> Any:
 
 def starting_settings(settings: Any, encoding: Encoding) -> Any:
     """Give the settings for a new network, from the encoding of its first batch."""
-    if encoding.n_rows >= LARGE:
+    if encoding.n_rows >= LONG_CALL:
         return settings
     depth = 2 if isinstance(settings.activation, str) else len(settings.activation)
     width = _WIDTH if encoding.target.n_outputs <= 8 else 2 * _WIDTH
@@ -54,6 +57,23 @@ def resolved_after(previous: Fit, recipe: Recipe) -> dict:
     return recipe.resolved() | {"online": (reached, n_calls + 1)}
 
 
+def restate_losses(previous: Fit, encoding: Encoding) -> Fit:
+    """Put past losses in a new encoding's units, lest the change pass for a drift."""
+    old, new = previous.model.encoding.target, encoding.target
+    if not (isinstance(old, QuantityCoding) and isinstance(new, QuantityCoding)):
+        return previous
+    varied = (old.scale > 0) & (new.scale > 0)
+    if not varied.any():
+        return previous
+    factor = fmean((old.scale[varied] / new.scale[varied]).clip(0.5, 2) ** 2)
+    reached, n_calls = _online_record(previous)
+    record = {"online": (reached and reached * factor, n_calls)}
+    n_kept = max(len(previous.losses) - n_calls, 0)  # Those of ``fit``.
+    online = (loss * factor for loss in previous.losses[n_kept:])
+    losses = (*previous.losses[:n_kept], *online)
+    return replace(previous, losses=losses, resolved=previous.resolved | record)
+
+
 def _recent_losses(previous: Fit, n_rows: int, spans: int) -> tuple[tuple, int]:
     """Give the online losses of the latest spans, and the calls in one span."""
     span = min(max(4, _EVIDENCE // n_rows), 128)
@@ -65,7 +85,9 @@ def _lost_skill(model: Model, excess: float, usual: float) -> float:
     """Place an excess loss between none (0) and a constant prediction's (1)."""
     if excess <= 0:
         return 0.0
-    return min(excess / max(model.encoding.target.baseline()[1] - usual, 1e-9), 1.0)
+    baseline = model.encoding.target.baseline()[1]
+    # On a noisy stream there is little skill to lose, and chance would take it all.
+    return min(excess / max(baseline - usual, 0.4 * baseline, 1e-9), 1.0)
 
 
 def measure_drift(settings: Any, previous: Fit, model: Model, n_rows: int) -> float:
@@ -89,10 +111,10 @@ def _rate(previous: Fit, model: Model, n_rows: int, drift: float) -> float:
     if (reached := _online_record(previous)[0]) is not None:
         # Steps that suit a stream would shake apart a fit that still does well.
         losses, span = _recent_losses(previous, n_rows, 2)
-        n_calls = max(len(losses), 2 * span * (n_rows < LARGE), 1)
+        n_calls = max(len(losses), 2 * span * (n_rows < LONG_CALL), 1)
         excess = (sum(losses) - reached * len(losses)) / n_calls
         rate *= min(max(4 * _lost_skill(model, excess, reached) ** 2, _CALM), 1.0)
-    if n_rows >= LARGE:  # A long pass ends converged, so later ones need move less.
+    if n_rows >= LONG_CALL:  # A long pass ends converged, so later ones need move less.
         rate *= max(0.5, 2 * (1 + previous.n_iter / 16) ** -0.5)
     return rate * (1 + _SURGE * drift)
 
@@ -102,16 +124,19 @@ def choose_online_recipe(
 ) -> Recipe:
     """Choose how to make one pass over blocks of ``sizes`` rows."""
     n_rows = sum(sizes)
-    anneals = n_rows >= LARGE and isinstance(settings.learning_rate_init, str)
+    anneals = n_rows >= LONG_CALL and isinstance(settings.learning_rate_init, str)
+    # The decay of a fit on few rows, or on noisy ones, must ease as more arrive.
+    n_seen = model.encoding.n_rows + _online_record(previous)[1] * n_rows
+    most = max(defaults.weight_decay(n_seen), _DECAY)
     chosen = _with_autos(
         settings,
         learning_rate_init=_rate(previous, model, n_rows, drift),
-        batch_size=min(256, 32 * (1 + n_rows // LARGE)),
-        weight_decay=previous.resolved.get("weight_decay", _DECAY),
+        batch_size=min(256, 32 * (1 + n_rows // LONG_CALL)),
+        weight_decay=min(previous.resolved.get("weight_decay", _DECAY), most),
         dropout=previous.resolved.get("dropout", 0.0),
     )
     chosen.learning_rate = "linear" if anneals else "constant"
     chosen.max_iter, chosen.early_stopping = 1, False
-    if settings.solver != "sgd" and n_rows < LARGE:
+    if settings.solver != "sgd" and n_rows < LONG_CALL:
         chosen.momentum = min(settings.momentum, _INERTIA)
     return choose_recipe(chosen, model, sizes, False)

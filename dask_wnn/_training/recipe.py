@@ -131,9 +131,13 @@ def _choose_descent(
 
 
 def choose_recipe(
-    settings: Any, model: Any, sizes: tuple[int, ...], has_validation: bool
+    settings: Any,
+    model: Any,
+    sizes: tuple[int, ...],
+    has_validation: bool,
+    evenness: float = 1.0,
 ) -> Recipe:
-    """Choose how to train on blocks of ``sizes`` rows."""
+    """Choose how to train on blocks of ``sizes`` rows; see ``Summary.evenness``."""
     n_rows, architecture = sum(sizes), model.network.architecture
     n_replicas = _count_replicas(settings, model, sizes)
     max_iter = int(
@@ -146,6 +150,7 @@ def choose_recipe(
         settings.early_stopping == settings.weight_decay == "auto"
         and not (has_validation or model.network.steps)
         and max_iter >= 10
+        and evenness > 0.25  # A few heavy rows would decide both losses.
         and defaults.watches_overfitting(n_rows, architecture.n_inputs)
     )
     watch, held_fraction = None, 0.0

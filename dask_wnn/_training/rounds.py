@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import zip_longest
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from .._data.runners import Handle, Runner
 from .._network.network import Loss, Network, count_steps, evaluate, train
 from .mixing import Shard, stretch
+from .overfitting import N_GROUPS
 from .recipe import Recipe
 from .seeds import Use, derive
 
@@ -128,9 +130,13 @@ def merge(momentum: float, start: Replica, *replicas: Replica) -> Replica:
     return Replica(network, velocity, Loss(), start.earlier.plus(mean.loss))
 
 
-def validate(replica: Replica, shard: Shard) -> Loss:
-    """Measure the loss on a shard's held-out rows."""
-    return evaluate(replica.network, shard.held)
+def validate(replica: Replica, shard: Shard, n_groups: int) -> Loss:
+    """Measure the loss on a shard's held-out rows, as the median over some groups."""
+    groups = (stretch(shard.held, i, i + 1, n_groups) for i in range(n_groups))
+    losses = [evaluate(replica.network, rows) for rows in groups]
+    weight = add_losses(*losses).weight
+    means = [loss.mean for loss in losses if loss.weight]
+    return Loss(median(means) * weight, weight) if weight else Loss()
 
 
 def add_losses(*losses: Loss) -> Loss:
@@ -174,8 +180,9 @@ def run_pass(
     judged = [
         c for c, course in enumerate(courses) if held and course.validates(number)
     ]
+    n_groups = [1 if course.recipe.watch is None else N_GROUPS for course in courses]
     losses = runner.map(
-        validate, [(current[c], shard) for c in judged for shard in held]
+        validate, [(current[c], shard, n_groups[c]) for c in judged for shard in held]
     )
     totals = [
         runner.fold(add_losses, losses[start : start + len(held)])

@@ -26,7 +26,6 @@ from .._estimators.parameters import (
     number,
     one_of,
 )
-from .._estimators.responses import respond
 from .._training.stored import require
 from . import online, training
 from .combiners import COMBINERS
@@ -251,10 +250,26 @@ class ReorderingEnsembleClassifier(TableClassifier):
         check_parameters(self, _COMBINER)
         return partial(self._model.respond, method=method, combiner=self.combiner)
 
-    def _respond(self, X: Any, method: str) -> Any:
-        # Read through a copy, as another thread may replace the fit meanwhile.
-        twin = copy.copy(self)
-        return respond(twin, twin._schema, X, twin._responder(method), twin.classes_)
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as for any scikit-learn estimator.
+
+        Parameters
+        ----------
+        **params
+            Nested ones, ``estimator__…``, need a single ``estimator``.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        nested = any(name.startswith("estimator__") for name in params)
+        if nested and not hasattr(params.get("estimator", self.estimator), "fit"):
+            raise ValueError(
+                "Parameters named estimator__… need one estimator to belong to; "
+                "pass estimator=WNNClassifier()."
+            )
+        return super().set_params(**params)
 
     @property
     def estimators_(self) -> list:

@@ -77,7 +77,9 @@ class NetworkTrainer:
             seed = draw_seed(member.random_state)
             model = start_model(member, encodings[key], self.summary, seed)
             validated = self.validation is not None
-            recipe = choose_recipe(member, model, share.sizes, validated)
+            recipe = choose_recipe(
+                member, model, share.sizes, validated, self.summary.evenness
+            )
             if self.varied:
                 n_inputs = model.network.architecture.n_inputs
                 recipe = variation.apply(recipe, sum(share.sizes), n_inputs)
@@ -91,7 +93,8 @@ class NetworkTrainer:
         for member, share in zip(members, shares, strict=True):
             fit: Fit = member._fit
             recipe = choose_recipe(member, fit.model, share.sizes, False)
-            recipe = replace(recipe, max_iter=max(1, round(fit.n_iter * REFIT_PASSES)))
+            n_passes = max(1, round(fit.n_iter * REFIT_PASSES))
+            recipe = replace(recipe, max_iter=n_passes, held_fraction=0, patience=None)
             rate = member.learning_rate_init_ * REFIT_RATE
             recipe = paced(recipe, rate, member.weight_decay_)
             run = Run(Replica(fit.model.network), fit.model.network)

@@ -1,29 +1,13 @@
 """How the default members differ from one another."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._training.defaults import SMALL
-from .._training.overfitting import Watch
 from .._training.recipe import Recipe
 
 _WIDE = 200  # Inputs. With more, members that are held back less only overfit.
-
-
-class _Keener(NamedTuple):
-    """A watch whose factor on the weight decay is raised to a power."""
-
-    watch: Watch
-    power: float
-
-    @property
-    def n_passes(self) -> int:
-        return self.watch.n_passes
-
-    def factor(self, losses: Sequence[float], held_losses: Sequence[float]) -> float:
-        return self.watch.factor(losses, held_losses) ** self.power
 
 
 def paced(recipe: Recipe, rate: float, decay: float) -> Recipe:
@@ -47,10 +31,10 @@ class Variation(NamedTuple):
         """Adjust the recipe that a single network would follow."""
         if n_rows < SMALL:  # Too few to tell that it does.
             return recipe
-        watch: Any = recipe.watch
+        watch = recipe.watch
         if watch is not None:
             # Where the watch asks for ten times the decay, all members get the same.
-            watch = _Keener(watch, 1 - math.log10(self.decay))
+            watch = watch._replace(power=1 - math.log10(self.decay))
         rate, decay = recipe.rate, recipe.descent.weight_decay
         if n_inputs > _WIDE:
             decay *= 2

@@ -1,6 +1,7 @@
 """The streamz nodes."""
 
 import asyncio
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -100,8 +101,38 @@ class wnn_learn(WorkerNode):
             if len(pieces) == 1:
                 return [Outcome(Rejected(first.as_batch(), error), metadata)]
             # One bad element must not cost the others that it was grouped with.
-            return [outcome for piece in pieces for outcome in self._work([piece])]
+            if self.learner.n_batches_:
+                return [outcome for piece in pieces for outcome in self._work([piece])]
+            return self._start_without_bad(pieces, error)
         return [Outcome(result if result.n_rows else None, metadata)]
+
+    def _start_without_bad(
+        self, pieces: list[Piece], error: Exception
+    ) -> list[Outcome]:
+        """Learn the good elements together, as the first batch fixes column kinds."""
+        errors = [self._try_alone(piece) for piece in pieces]
+        if not any(errors):  # The fault shows only in many rows, such as unparsed text.
+            errors = [error] * len(pieces)
+        judged = list(zip(pieces, errors, strict=True))
+        good = [piece._replace(metadata=[]) for piece, fault in judged if not fault]
+        return [
+            *(
+                Outcome(Rejected(p.as_batch(), fault), [])
+                for p, fault in judged
+                if fault
+            ),
+            *(self._work(good) if good else ()),
+            Outcome(None, [entry for piece in pieces for entry in piece.metadata]),
+        ]
+
+    def _try_alone(self, piece: Piece) -> Exception | None:
+        twin = copy.copy(self.learner)
+        twin.checkpoint = None
+        try:
+            twin.update(*join_parts(piece.parts))
+        except Exception as error:
+            return error
+        return None
 
     def _release(self, metadata: list) -> None:
         # A source that commits on release must not get ahead of the checkpoint.

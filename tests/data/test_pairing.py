@@ -202,6 +202,13 @@ def test_rows_that_change_partners_are_refused(y_from, numbers, regressor):
     assert regressor().fit(X, frame["y"]).score(X, frame["y"]) > 0.95
 
 
+def test_idle_columns_do_not_hide_rows_that_change_partners(numbers, regressor):
+    table = pd.DataFrame(np.insert(numbers[0][:, :3], [0, 1, 2], 0.0, axis=1))
+    X = dd.from_pandas(table, 3).map_partitions(lambda part: part.sample(frac=1))
+    with pytest.raises(ValueError, match="persist their source"):
+        regressor().fit(X, numbers[1])
+
+
 def test_values_that_are_drawn_afresh_at_each_reading_still_train(numbers, regressor):
     X, y = numbers
     noisy = da.from_array(X, (300, 4)).map_blocks(lambda x: np.random.normal(x, 1e-3))

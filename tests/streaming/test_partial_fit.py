@@ -192,6 +192,30 @@ def test_noise_in_tiny_batches_is_not_taken_for_a_drift(size):
     assert model.score(X[6000:], before) > 0.92
 
 
+@pytest.mark.parametrize("n_fitted", [0, 400])
+def test_a_steady_noisy_stream_is_learned_steadily(n_fitted):
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(43_000, 10))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(0, 1.5, len(X))
+    model, scores = WNNRegressor(random_state=0), []
+    if n_fitted:
+        model.fit(X[:n_fitted], y[:n_fitted])
+    for start in range(0, 40_000, 500):
+        learn(model, X[start : start + 500], y[start : start + 500], 100)
+        scores.append(model.score(X[40_000:], y[40_000:]))
+    assert min(scores[20:]) > 0.15  # The best possible is 0.4.
+    assert np.median(scores[40:]) > 0.25
+
+
+@pytest.mark.parametrize("n_fitted", [500, 6000])
+def test_one_narrow_batch_does_not_undo_a_fit(n_fitted):
+    X = np.random.default_rng(0).uniform(0, 100, size=(n_fitted, 2))
+    model = WNNRegressor(random_state=0).fit(X, X.sum(axis=1))
+    narrow = 60 + X[:32] / 100
+    model.partial_fit(narrow, narrow.sum(axis=1))
+    assert model.score(X, X.sum(axis=1)) > 0.99
+
+
 def test_an_ignored_feature_is_picked_up_after_a_drift():
     X = np.random.default_rng(0).normal(size=(14000, 4))
     model = learn(WNNClassifier(random_state=0), X[:10000], X[:10000, 0] > 0, 100)

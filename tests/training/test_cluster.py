@@ -91,6 +91,7 @@ def test_a_failed_fit_stops_and_leaves_nothing_behind(failure, lazy, client, clu
     scheduler, model = cluster.scheduler, network(max_iter=100_000)
     wait_until(lambda: not scheduler.tasks)
     if failure == "interrupt":
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # Jobs may ignore it.
         threading.Thread(target=interrupt).start()
     else:
         model.set_params(learning_rate_init=1e30)

@@ -75,6 +75,29 @@ def test_noisy_labels_are_not_learned_by_heart(n_rows):
     assert ours < 1.1 * linear
 
 
+@pytest.mark.parametrize("heavy", ["targets", "weights"])
+def test_a_few_heavy_rows_are_not_taken_for_overfitting(heavy):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(4500, 6))
+        y, weights = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2], None
+        if heavy == "targets":
+            y = np.exp(y.clip(max=5))
+        else:
+            weights = rng.lognormal(0, 2, 1500)
+        model = WNNRegressor(random_state=seed).fit(X[:1500], y[:1500], weights)
+        assert model.score(X[1500:], y[1500:]) > (0.55 if weights is None else 0.8)
+
+
+def test_equal_weights_give_the_model_of_none(waves):
+    X, y = waves
+    plain, weighted = (
+        WNNRegressor(max_iter=10, random_state=0).fit(X, y, weights).loss_curve_
+        for weights in (None, np.full(len(y), 1e-30))
+    )
+    assert weighted == pytest.approx(plain, rel=1e-3)
+
+
 def test_the_decay_rises_on_noise_and_not_on_signal():
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(3000, 20)), rng.normal(size=3000)
