@@ -96,7 +96,7 @@ SAVED = {
     "row numbers": lambda frame: frame.to_csv(),
     "title": lambda frame: "Sales, 2024\n\n" + frame.to_csv(index=False),
     "empty rows": lambda frame: frame.to_csv(index=False) + "\n,,,,\n",
-    "trailing commas": lambda frame: frame.to_csv(index=False, lineterminator=",\n"),
+    "trailing commas": lambda frame: frame.to_csv(index=False).replace("\n", ",\n"),
 }
 
 
