@@ -42,8 +42,9 @@ def n_replicas(n_rows: int, n_parameters: int) -> int:
 
 def batch_size(n_rows: int, n_replicas: int) -> int:
     """Take smaller batches on more replicas, since each makes fewer steps."""
-    alone = 64 * 2 ** sum(n_rows >= size for size in (SMALL, 100_000, 1_000_000))
-    return max(16, alone >> int(math.log(max(n_replicas / 2, 1), 4)))
+    alone = 64 * 2 ** sum(n_rows >= size for size in (SMALL, 100_000, 300_000))
+    enough = 8 if alone == 512 else 2  # So many replicas still make enough steps.
+    return max(16, alone >> int(math.log(max(n_replicas / enough, 1), 4)))
 
 
 def learning_rate(n_rows: int, n_replicas: int) -> float:

@@ -8,19 +8,20 @@ from typing import NamedTuple
 # A few outliers or heavy weights would make any fit look overfitted, so the held-out
 # loss is a median over groups of rows.
 N_GROUPS = 5
-_TOLERANCE = 0.22  # The share of the training gain that may fail to carry over.
 _STEP, _LIMIT = 0.25, 30.0
 
 
 class Watch(NamedTuple):
     """For how many passes how many rows are held out, and a constant's loss.
 
+    ``tolerance`` is the share of the training gain that may fail to carry over.
     ``power`` is applied to the factor.
     """
 
     n_passes: int
     n_rows: float
     baseline: float
+    tolerance: float = 0.22
     power: float = 1.0
 
     def factor(self, losses: Sequence[float], held_losses: Sequence[float]) -> float:
@@ -43,6 +44,6 @@ class Watch(NamedTuple):
             gap = (best * trust - loss) / gain
             if gain < 0.02 * self.baseline:  # Nothing is learned yet.
                 continue
-            factor *= math.exp(_STEP * min(max(gap / _TOLERANCE - 1, -0.5), 1))
+            factor *= math.exp(_STEP * min(max(gap / self.tolerance - 1, -0.5), 1))
             factor = min(max(factor, 1.0), _LIMIT)
         return factor**self.power

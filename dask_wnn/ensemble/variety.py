@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .._training.defaults import SMALL
 from .._training.recipe import Recipe
 
+_TOLERANCE = 0.38  # Of overfitting. It is more than a single network's.
 _WIDE = 200  # Inputs. With more, members that are held back less only overfit.
 
 
@@ -34,7 +35,7 @@ class Variation(NamedTuple):
         watch = recipe.watch
         if watch is not None:
             # Where the watch asks for ten times the decay, all members get the same.
-            watch = watch._replace(power=1 - math.log10(self.decay))
+            watch = watch._replace(tolerance=_TOLERANCE, power=1 - math.log10(self.decay))
         rate, decay = recipe.rate, recipe.descent.weight_decay
         if n_inputs > _WIDE:
             decay *= 2
