@@ -35,7 +35,9 @@ class Variation(NamedTuple):
         watch = recipe.watch
         if watch is not None:
             # Where the watch asks for ten times the decay, all members get the same.
-            watch = watch._replace(tolerance=_TOLERANCE, power=1 - math.log10(self.decay))
+            watch = watch._replace(
+                tolerance=_TOLERANCE, power=1 - math.log10(self.decay)
+            )
         rate, decay = recipe.rate, recipe.descent.weight_decay
         if n_inputs > _WIDE:
             decay *= 2
