@@ -14,7 +14,7 @@ from .._data.summaries import Numbers
 from .._network.layout import Ramp
 
 _MIN_DISTINCT = 32  # In the sample.
-_MIN_ROWS, _MAX_RAMPS = 5000, 64  # For "auto".
+_MIN_ROWS, _MAX_RAMPS, _MIN_SHARE = 5000, 64, 4  # For "auto".
 
 
 def choose_ramps(
@@ -32,6 +32,8 @@ def choose_ramps(
         values, counts = np.unique(scaled[j, ~np.isnan(raw)], return_counts=True)
         if len(values) >= _MIN_DISTINCT:
             columns[j] = values, counts
+        if count == "auto" and len(columns) * _MIN_SHARE > _MAX_RAMPS:
+            return ()  # Too many to share among, whatever the other columns hold.
     if count == "auto":
         count = _count([counts for _, counts in columns.values()], hidden[1])
     return tuple(r for j in columns if count for r in _place(j, *columns[j], count))
@@ -47,7 +49,7 @@ def _count(tallies: Sequence[np.ndarray], width: int) -> int:
     if 2 * n_repeating <= len(tallies):
         return 0
     share = min(width, _MAX_RAMPS) // len(tallies)
-    return min(share, 16) if share >= 4 else 0
+    return min(share, 16) if share >= _MIN_SHARE else 0
 
 
 def _place(
