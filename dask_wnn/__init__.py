@@ -1,9 +1,9 @@
 """Wavelet neural networks as scikit-learn estimators, on Dask and streamz."""
 
+from ._ensemble.classifier import ReorderingEnsembleClassifier
 from ._estimators.classifier import WNNClassifier
 from ._estimators.regressor import WNNRegressor
-from ._streaming.learner import SlidingWindowLearner
-from .ensemble.classifier import ReorderingEnsembleClassifier
+from ._stream.learner import SlidingWindowLearner
 from .feature_selection import TStatisticSelector
 from .model_selection import make_indexable
 from .persistence import load, save

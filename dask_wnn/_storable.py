@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from ._archive import VERSION, require_known_version
+from ._io.archive import VERSION, require_known_version
 
 CLASSES: dict[str, type["Storable"]] = {}
 

@@ -10,16 +10,16 @@ from scipy.special import stdtr
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
 
-from ._data.columns import Schema
 from ._data.containers import as_features
+from ._data.dataset import Block, executor_for
 from ._data.labels import distinct_labels, unite_labels
-from ._data.pairing import Block, runner_for
 from ._data.partitions import empty_like, is_frame, is_lazy
+from ._data.schema import Schema
 from ._data.summaries import Moments
 from ._estimators.base import TableEstimator
-from ._estimators.parameters import COUNT, check_parameters, one_of
-from ._estimators.responses import check_columns
-from ._network.moments import add_rows, no_sums
+from ._estimators.lazy import check_columns
+from ._estimators.validation import COUNT, check_parameters, one_of
+from ._kernels.moments import add_rows, no_sums
 
 
 class _ByClass(NamedTuple):
@@ -168,8 +168,8 @@ class TStatisticSelector(TransformerMixin, TableEstimator):
         self
             The fitted selector. After an error it is as it was before.
         """
-        with runner_for(X, y, n_jobs=None) as runner:
-            data = self._pair(runner, X, y, None, continuing=False)
+        with executor_for(X, y, n_jobs=None) as executor:
+            data = self._pair(executor, X, y, None, continuing=False)
             if data.y_shape not in ((), (1,)):
                 raise ValueError("y has several columns; give one class for each row.")
             schema = Schema.infer(data.sample)

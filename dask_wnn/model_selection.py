@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from ._data.containers import join_rows
-from ._data.marks import order_mark
+from ._data.fingerprints import order_mark
 from ._data.partitions import (
     Partitions,
     RowView,
     is_lazy,
     simplify_together,
 )
-from ._data.runners import DaskRunner
+from ._parallel.executors import DaskExecutor
 
 
 def make_indexable(X: Any, y: Any) -> tuple[Any, Any]:
@@ -54,12 +54,12 @@ def make_indexable(X: Any, y: Any) -> tuple[Any, Any]:
     if isinstance(y, RowView):
         y = y.compute()
     X, y = simplify_together(X, y)
-    with DaskRunner() as runner:
-        blocks = Partitions.of(X, runner).handles if wrap else []
-        targets = Partitions.of(y, runner).handles if is_lazy(y) else []
-        surveys = runner.map(_survey, [(block,) for block in blocks])
+    with DaskExecutor() as executor:
+        blocks = Partitions.of(X, executor).handles if wrap else []
+        targets = Partitions.of(y, executor).handles if is_lazy(y) else []
+        surveys = executor.map(_survey, [(block,) for block in blocks])
         # One computation, so that X and y share any shuffle behind them.
-        results = runner.compute([*surveys, *targets]) if surveys or targets else []
+        results = executor.compute([*surveys, *targets]) if surveys or targets else []
     if targets:
         y = join_rows(*results[len(surveys) :])
     if wrap:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _archive
+from ._io import archive
 from ._storable import CLASSES, Storable, blank
 
 
@@ -42,7 +42,7 @@ def save(obj: Any, path: str | os.PathLike) -> None:
         raise TypeError("The model comes first: save(model, path).")
     if not isinstance(obj, Storable):
         _refuse(obj)
-    _archive.write(path, obj, _reduce)
+    archive.write(path, obj, _reduce)
 
 
 def load(path: str | os.PathLike) -> Any:
@@ -72,7 +72,7 @@ def load(path: str | os.PathLike) -> Any:
     ...     load(f"{folder}/model.wnn")
     WNNRegressor(max_iter=7)
     """
-    obj = _archive.read(path, _restore)
+    obj = archive.read(path, _restore)
     if not isinstance(obj, Storable):
         raise ValueError(
             f"{path} is the checkpoint of a fit, not a model; to resume it, repeat "

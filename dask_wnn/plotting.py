@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.base import is_classifier
 
-from ._network.layout import Architecture, whole_vectors
-from ._network.network import initialise, predict
+from ._kernels.layout import Architecture, whole_vectors
+from ._model.network import initialise, predict
 
 __all__ = [
     "plot_error_correlations",

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.linear_model import Ridge
 
-from dask_wnn import WNNClassifier, WNNRegressor, _archive, load, save
+from dask_wnn import WNNClassifier, WNNRegressor, load, save
+from dask_wnn._io import archive as _archive
 
 STORED = Path(__file__).with_name("stored")
 SMALL = {"hidden_layer_sizes": (4, 3), "max_iter": 2, "random_state": 0}

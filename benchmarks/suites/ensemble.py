@@ -16,8 +16,8 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.preprocessing import StandardScaler
 
 from dask_wnn import ReorderingEnsembleClassifier
-from dask_wnn.ensemble.combiners import COMBINERS
-from dask_wnn.ensemble.members import N_MEMBERS
+from dask_wnn._ensemble.combining import COMBINERS
+from dask_wnn._ensemble.members import N_MEMBERS
 
 from ..harness.clusters import local_cluster
 from ..harness.datasets import Split, load_split

@@ -10,9 +10,9 @@ import pandas as pd
 from dask.base import collections_to_expr
 from dask.core import flatten
 
+from .._parallel.executors import DaskExecutor, Handle, Node
 from .containers import join_rows, take_rows
-from .marks import order_mark
-from .runners import DaskRunner, Handle, Node
+from .fingerprints import order_mark
 
 
 def is_lazy(data: Any) -> bool:
@@ -78,10 +78,10 @@ class Partitions:
     lengths: tuple[int, ...] | None
 
     @classmethod
-    def of(cls, data: Any, runner: DaskRunner) -> "Partitions":
+    def of(cls, data: Any, executor: DaskExecutor) -> "Partitions":
         """Split lazy data. A view's rows come in the order of its base."""
         if isinstance(data, RowView):
-            return data.ascending(runner)
+            return data.ascending(executor)
         lengths = None
         if not is_frame(data):
             data = whole_rows(data)
@@ -90,7 +90,7 @@ class Partitions:
         graph = dict(data.__dask_graph__())
         return cls([Node(key, graph) for key in flatten(data.__dask_keys__())], lengths)
 
-    def recut(self, lengths: tuple[int, ...], runner: DaskRunner) -> list[Handle]:
+    def recut(self, lengths: tuple[int, ...], executor: DaskExecutor) -> list[Handle]:
         """Give the same rows in stretches of other lengths."""
         if lengths == self.lengths:
             return self.handles
@@ -102,7 +102,7 @@ class Partitions:
             offset = edges[first]
             calls.append((start - offset, stop - offset, *self.handles[first:last]))
             start = stop
-        return runner.map(_cut, calls)
+        return executor.map(_cut, calls)
 
 
 def _cut(start: int, stop: int, *parts: Any) -> Any:
@@ -113,10 +113,10 @@ def _cut(start: int, stop: int, *parts: Any) -> Any:
     return join_rows(*([piece for piece in pieces if len(piece)] or pieces[:1]))
 
 
-def measure(parts: list[Partitions], runner: DaskRunner) -> list[Partitions]:
+def measure(parts: list[Partitions], executor: DaskExecutor) -> list[Partitions]:
     """Find all unknown lengths, in one pass."""
     unknown = [(h,) for part in parts if part.lengths is None for h in part.handles]
-    found = iter(runner.compute(runner.map(len, unknown)) if unknown else ())
+    found = iter(executor.compute(executor.map(len, unknown)) if unknown else ())
     return [
         replace(part, lengths=part.lengths or tuple(next(found) for _ in part.handles))
         for part in parts
@@ -187,27 +187,29 @@ class RowView:
         present = np.arange(self.shape[1]) if present is None else present
         return replace(view, column_positions=np.atleast_1d(present[columns]))
 
-    def ascending(self, runner: DaskRunner) -> Partitions:
+    def ascending(self, executor: DaskExecutor) -> Partitions:
         """Give the rows in the order of the base, with one task a partition."""
         edges = np.cumsum((0, *self.lengths))
         ordered = np.sort(self.positions)
         shares = np.split(ordered, ordered.searchsorted(edges[1:-1]))
-        handles = Partitions.of(self.source, runner).handles
+        handles = Partitions.of(self.source, executor).handles
         used = [i for i, share in enumerate(shares) if len(share)] or [0]
         calls = [
             (handles[i], shares[i] - edges[i], self.marks[i], self.column_positions)
             for i in used
         ]
-        return Partitions(runner.map(_select, calls), tuple(len(c[1]) for c in calls))
+        return Partitions(executor.map(_select, calls), tuple(len(c[1]) for c in calls))
 
     def compute(self, function: Any = None, *arguments: Any) -> Any:
         """Gather the rows, or ``function`` of each partition, in the view's order."""
-        with DaskRunner() as runner:
-            handles = self.ascending(runner).handles
+        with DaskExecutor() as executor:
+            handles = self.ascending(executor).handles
             if function is not None:
-                shared = [runner.share(argument) for argument in arguments]
-                handles = runner.map(function, [(h, *shared) for h in handles])
-            return take_rows(join_rows(*runner.compute(handles)), self.order.argsort())
+                shared = [executor.share(argument) for argument in arguments]
+                handles = executor.map(function, [(h, *shared) for h in handles])
+            return take_rows(
+                join_rows(*executor.compute(handles)), self.order.argsort()
+            )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.compute(), dtype=dtype)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import norm
 
-from .._network.rows import scan
-from .columns import PIECE, Schema
+from .._kernels.preprocessing import scan
 from .containers import Table, take_rows
-from .pairing import Block
+from .dataset import Block
+from .schema import PIECE, Schema
 
 MAX_DISTINCT = 2**16  # Counters for one categorical column.
 
@@ -52,7 +52,7 @@ def sample_size(n_columns: int) -> int:
     return int(np.clip(2**20 // max(n_columns, 1), 256, 2048))
 
 
-class Numbers(NamedTuple):
+class NumericSketch(NamedTuple):
     """Each numeric column's range and missing count, and a sample of rows.
 
     The sample holds the distinct rows with the smallest hashes, and how often
@@ -66,12 +66,12 @@ class Numbers(NamedTuple):
     counts: np.ndarray
     rows: np.ndarray
 
-    def merge(self, other: "Numbers") -> "Numbers":
+    def merge(self, other: "NumericSketch") -> "NumericSketch":
         hashes, counts, rows = map(
             np.concatenate, zip(self[3:], other[3:], strict=True)
         )
         hashes, counts, first = _smallest(hashes, counts, sample_size(len(self.low)))
-        return Numbers(
+        return NumericSketch(
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             self.missing + other.missing,
@@ -80,7 +80,7 @@ class Numbers(NamedTuple):
 
 
 class _Scan:
-    """Builds ``Numbers`` from the pieces of a block, copying only the final sample."""
+    """Builds ``NumericSketch`` from the pieces of a block, copying only the final sample."""
 
     def __init__(self, n_columns: int) -> None:
         self.size = sample_size(n_columns)
@@ -100,11 +100,11 @@ class _Scan:
         self.hashes, self.counts, first = _smallest(hashes, counts, self.size)
         self.places = np.concatenate([self.places, places])[first]
 
-    def finish(self, rows: np.ndarray) -> Numbers:
+    def finish(self, rows: np.ndarray) -> NumericSketch:
         """Give the summary, from the rows at ``places``."""
         low, high, missing = self.extremes.T
         rows = np.ascontiguousarray(rows, np.float64)
-        return Numbers(low, high, missing, self.hashes, self.counts, rows)
+        return NumericSketch(low, high, missing, self.hashes, self.counts, rows)
 
 
 def _smallest(
@@ -233,7 +233,7 @@ def merge_summaries(*summaries: Summary) -> Summary:
     return Summary(
         sizes,
         full[0].weighted,
-        reduce(Numbers.merge, (summary.numbers for summary in full)),
+        reduce(NumericSketch.merge, (summary.numbers for summary in full)),
         reduce(_merge_each, (summary.categories for summary in full)),
         reduce(lambda a, b: a.merge(b), (summary.target for summary in full)),
         math.hypot(*(summary.weight_norm for summary in full)),

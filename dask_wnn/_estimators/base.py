@@ -10,16 +10,17 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags
 
-from .._data.columns import Schema
-from .._data.pairing import Dataset, runner_for
-from .._data.runners import Runner
+from .._data.dataset import Dataset, executor_for
+from .._data.schema import Schema
+from .._io.format.fit import pack_fit, unpack_fit
+from .._model.predictor import Fit, respond_in_pieces
+from .._online import update as online
+from .._parallel.executors import Executor
 from .._storable import Storable
-from .._training import fitting, online
-from .._training.model import Fit, respond_in_pieces
-from .._training.recipe import require_same_shape
-from .._training.stored import pack_fit, unpack_fit
-from .parameters import Rule, check_parameters
-from .responses import check_columns, respond
+from .._training import fitting
+from .._training.config import require_same_shape
+from .lazy import check_columns, respond
+from .validation import Rule, check_parameters
 
 
 class TableEstimator(Storable, BaseEstimator):
@@ -45,16 +46,16 @@ class TableEstimator(Storable, BaseEstimator):
 
     @property
     def _schema(self) -> Schema:
-        return self._model.encoding.schema
+        return self._model.encoder.schema
 
     def _responder(self, method: str) -> Callable:
         return partial(respond_in_pieces, model=self._model, method=method)
 
     def _respond(self, X: Any, method: str) -> Any:
         twin = self.__copy__()  # Another thread may replace the fit meanwhile.
-        encoding = twin._model.encoding
-        labels = getattr(encoding.target, "classes", None)
-        return respond(twin, encoding.schema, X, twin._responder(method), labels)
+        encoder = twin._model.encoder
+        labels = getattr(encoder.target, "classes", None)
+        return respond(twin, encoder.schema, X, twin._responder(method), labels)
 
     @property
     def n_features_in_(self) -> int:
@@ -76,11 +77,11 @@ class TableEstimator(Storable, BaseEstimator):
         return tags
 
     def _pair(
-        self, runner: Runner, X: Any, y: Any, weights: Any, continuing: bool
+        self, executor: Executor, X: Any, y: Any, weights: Any, continuing: bool
     ) -> Dataset:
         """Check the parameters, and pair training data."""
         check_parameters(self, self._rules)
-        data = Dataset(runner, X, y, weights)
+        data = Dataset(executor, X, y, weights)
         if continuing:
             check_columns(self, self._schema, data.sample)
         if data.y_shape == (1,) and is_classifier(self):
@@ -99,7 +100,7 @@ def pair_validation(data: Dataset, X_val: Any, y_val: Any) -> Dataset | None:
     if X_val is None or y_val is None:
         raise ValueError("Pass X_val and y_val together, or neither.")
     try:
-        validation = Dataset(data.runner, X_val, y_val)
+        validation = Dataset(data.executor, X_val, y_val)
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from error
     expected, found = (Schema.infer(d.sample) for d in (data, validation))
@@ -211,10 +212,10 @@ class BaseWNN(TableEstimator):
             The fitted estimator. After an error it is as it was before.
         """
         previous = self._fit if self.warm_start else None
-        with runner_for(
+        with executor_for(
             X, y, sample_weight, X_val, y_val, n_jobs=self.n_jobs
-        ) as runner:
-            data = self._pair(runner, X, y, sample_weight, previous is not None)
+        ) as executor:
+            data = self._pair(executor, X, y, sample_weight, previous is not None)
             if previous is not None:
                 require_same_shape(self, previous.model)
             self._fit = fitting.fit(
@@ -226,8 +227,8 @@ class BaseWNN(TableEstimator):
         self, X: Any, y: Any, sample_weight: Any, classes: Any = None
     ) -> Self:
         previous = self._fit
-        with runner_for(X, y, sample_weight, n_jobs=self.n_jobs) as runner:
-            data = self._pair(runner, X, y, sample_weight, previous is not None)
+        with executor_for(X, y, sample_weight, n_jobs=self.n_jobs) as executor:
+            data = self._pair(executor, X, y, sample_weight, previous is not None)
             self._fit = online.update(self, data, previous, classes)
         return self
 

@@ -8,8 +8,8 @@ from sklearn.utils import Tags
 
 from .base import BaseWNN, TableEstimator
 from .docstrings import document
-from .parameters import CLASSIFIER_RULES
 from .scoring import accuracy
+from .validation import CLASSIFIER_RULES
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
@@ -83,7 +83,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        return self._model.encoding.target.classes
+        return self._model.encoder.target.classes
 
 
 @document

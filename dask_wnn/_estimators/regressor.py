@@ -7,8 +7,8 @@ from sklearn.utils import Tags
 
 from .base import BaseWNN
 from .docstrings import document
-from .parameters import NETWORK_RULES
 from .scoring import r2
+from .validation import NETWORK_RULES
 
 
 @document

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.columns import Schema
 from .._data.containers import as_floats
+from .._data.dataset import Block, Dataset, executor_for
 from .._data.labels import are_integers, distinct_labels, unite_labels
-from .._data.pairing import Block, Dataset, runner_for
+from .._data.schema import Schema
 from .._data.summaries import Moments
-from .._data.targets import require_columns
-from .responses import check_columns
+from .._model.objectives import require_columns
+from .lazy import check_columns
 
 
 def _count_hits(
@@ -64,8 +64,8 @@ def _reduce(
     merge: Callable,
     *arguments: Any,
 ) -> Any:
-    with runner_for(*data, n_jobs=estimator.n_jobs) as runner:
-        dataset = Dataset(runner, *data, once=True)
+    with executor_for(*data, n_jobs=estimator.n_jobs) as executor:
+        dataset = Dataset(executor, *data, once=True)
         check_columns(estimator, schema, dataset.sample)
         n_jobs = 1 if dataset.block is None else estimator.n_jobs
         return dataset.reduce(measure, merge, predict, n_jobs, *arguments)

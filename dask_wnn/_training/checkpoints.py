@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _archive
-from .._data.columns import Schema
 from .._data.containers import as_floats
-from .._data.encoding import Encoding
-from .._data.pairing import Block, Dataset
-from .._data.targets import ClassCoding, distinct_labels
-from .passes import Run
-from .rounds import Replica
-from .stored import pack_network, unpack_network
+from .._data.dataset import Block, Dataset
+from .._data.schema import Schema
+from .._io import archive
+from .._io.format.fit import pack_network, unpack_network
+from .._model.encoder import Encoder
+from .._model.objectives import ClassObjective, distinct_labels
+from .local_sgd import Replica
+from .trainer import TrainState
 
 
 def _digest_block(block: Block, schema: Schema, labelled: bool) -> bytes:
@@ -53,29 +53,29 @@ class Checkpoint:
         self,
         directory: Any,
         datasets: Sequence[Dataset],
-        encoding: Encoding,
+        encoder: Encoder,
         settings: list,
     ) -> None:
         """``settings`` holds all else that the result depends on."""
-        labelled = isinstance(encoding.target, ClassCoding)
+        labelled = isinstance(encoder.target, ClassObjective)
         digests = [
-            data.reduce(_digest_block, _digest_all, encoding.schema, labelled)
+            data.reduce(_digest_block, _digest_all, encoder.schema, labelled)
             for data in datasets
         ]
         facts = [
-            encoding.schema,
-            encoding.scaling.inputs,
-            encoding.target.class_weights,
+            encoder.schema,
+            encoder.scaling.inputs,
+            encoder.target.class_weights,
         ]
         name = _digest_all(*digests, repr(_describe(facts + settings)).encode()).hex()
         self.path = Path(directory) / f"{name[:32]}.checkpoint"
         self.path.parent.mkdir(parents=True, exist_ok=True)
 
-    def read(self) -> tuple[int, Run] | None:
+    def read(self) -> tuple[int, TrainState] | None:
         """Give the seed and the run that were stored, if any."""
         if not self.path.exists():
             return None
-        state = _archive.read(self.path)
+        state = archive.read(self.path)
         network, best = (unpack_network(state[key]) for key in ("network", "best"))
         velocity = None
         if state["velocity"] is not None:
@@ -83,9 +83,9 @@ class Checkpoint:
             for name, array in state["velocity"].items():
                 network.layout.view(velocity, name)[...] = array
         curves = (tuple(state[key].tolist()) for key in ("losses", "validation_losses"))
-        return state["seed"], Run(Replica(network, velocity), best, *curves)
+        return state["seed"], TrainState(Replica(network, velocity), best, *curves)
 
-    def write(self, seed: int, run: Run) -> None:
+    def write(self, seed: int, run: TrainState) -> None:
         """Store the run after a pass."""
         network, velocity = run.replica[:2]
         layout = network.layout
@@ -99,4 +99,4 @@ class Checkpoint:
             "losses": np.array(run.losses),
             "validation_losses": np.array(run.validation_losses),
         }
-        _archive.write(self.path, state)
+        archive.write(self.path, state)

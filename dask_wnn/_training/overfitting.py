@@ -11,7 +11,7 @@ N_GROUPS = 5
 _STEP, _LIMIT = 0.25, 30.0
 
 
-class Watch(NamedTuple):
+class WeightDecayController(NamedTuple):
     """For how many passes how many rows are held out, and a constant's loss.
 
     ``tolerance`` is the share of the training gain that may fail to carry over.

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .passes import Run
+from .trainer import TrainState
 
 
 def show_progress(
-    passes: Iterator[list[Run]], total: int, n_rows: int
-) -> Iterator[list[Run]]:
+    passes: Iterator[list[TrainState]], total: int, n_rows: int
+) -> Iterator[list[TrainState]]:
     """Pass on each yield, showing the mean loss and the rate of ``n_rows`` a pass."""
     from tqdm.auto import tqdm
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.metrics import r2_score
 
-from dask_wnn._data.pairing import Dataset, runner_for
+from dask_wnn._data.dataset import Dataset, executor_for
 
 COLUMNS = list("abcd")
 
@@ -49,8 +49,8 @@ def test_any_mix_of_containers_and_chunks_is_paired_by_row(X, y, weights):
     rows = np.arange(80.0).reshape(20, 4)
     parts = zip((X, y, weights), (rows[:, :2], rows[:, 2], rows[:, 3]), strict=True)
     data = [CONTAINERS[kind](values, size) for (kind, size), values in parts]
-    with runner_for(*data, n_jobs=1) as runner:
-        found = Dataset(runner, *data).reduce(side_by_side, lambda *p: np.vstack(p))
+    with executor_for(*data, n_jobs=1) as executor:
+        found = Dataset(executor, *data).reduce(side_by_side, lambda *p: np.vstack(p))
     assert_array_equal(found, rows)
 
 
@@ -90,8 +90,8 @@ def test_columns_of_one_parquet_frame_stay_paired(parquet, regressor, scheduler)
 def test_columns_of_a_reordered_frame_stay_paired(parquet, step):
     frame = step(parquet)
     data = frame[["a", "b", "c"]], frame["y"] + 0, frame["a"].abs()
-    with runner_for(*data, n_jobs=2) as runner:
-        rows = Dataset(runner, *data).reduce(side_by_side, lambda *p: np.vstack(p))
+    with executor_for(*data, n_jobs=2) as executor:
+        rows = Dataset(executor, *data).reduce(side_by_side, lambda *p: np.vstack(p))
     a, b, c, y, weights = rows.T
     assert len(rows) == len(frame)
     assert_allclose(y, 2 * a - b + np.sin(c))

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
-from dask_wnn._data.columns import PIECE, Schema
-from dask_wnn._data.pairing import Dataset, runner_for
+from dask_wnn._data.dataset import Dataset, executor_for
+from dask_wnn._data.schema import PIECE, Schema
 from dask_wnn._data.summaries import merge_summaries, summarise
-from dask_wnn._data.targets import Labels, Quantities
+from dask_wnn._model.objectives import ClassCounts, TargetMoments
 
 TYPES = {
     "number": ["float64", "float32", "Float64", "double[pyarrow]", object],
@@ -44,8 +44,8 @@ def chunked(X, cuts):
 
 
 def summary_of(X, y, kind, weights=None):
-    with runner_for(X, y, n_jobs=1) as runner:
-        data = Dataset(runner, X, y, weights)
+    with executor_for(X, y, n_jobs=1) as executor:
+        data = Dataset(executor, X, y, weights)
         return data.reduce(summarise, merge_summaries, Schema.infer(data.sample), kind)
 
 
@@ -55,8 +55,8 @@ def test_summaries_ignore_chunks_order_and_types(
 ):
     X, y = table(rows, types)
     other_X, other_y = table(random.sample(rows, len(rows)), other_types)
-    expected = summary_of(X, y, Labels)
-    found = summary_of(chunked(other_X, cuts), other_y, Labels)
+    expected = summary_of(X, y, ClassCounts)
+    found = summary_of(chunked(other_X, cuts), other_y, ClassCounts)
     assert found.n_rows == len(rows)
     assert_equal(found.categories, expected.categories)
     assert_equal(found.target, expected.target)
@@ -85,10 +85,11 @@ def test_a_block_of_several_pieces_agrees_with_numpy():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3 * PIECE // 50, 50))
     y, weights = 1e9 + rng.normal(size=len(X)), rng.integers(3, size=len(X))
-    found, used = summary_of(X, y, Quantities, weights), weights > 0
+    found, used = summary_of(X, y, TargetMoments, weights), weights > 0
     assert_array_equal(found.numbers.low, X[used].min(axis=0))
     assert_array_equal(
-        found.numbers.rows, summary_of(X[used][::-1], y[used], Quantities).numbers.rows
+        found.numbers.rows,
+        summary_of(X[used][::-1], y[used], TargetMoments).numbers.rows,
     )
     weight, mean, scatter = found.target.moments
     assert_allclose(mean - 1e9, np.average(y - 1e9, weights=weights), atol=1e-6)

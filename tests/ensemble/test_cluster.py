@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.naive_bayes import GaussianNB
 
-from dask_wnn.ensemble import networks
+from dask_wnn._ensemble import networks
 
 
 def outcome(model, X, y, chunks=150):

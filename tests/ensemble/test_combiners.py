@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from dask_wnn.ensemble.combiners import COMBINERS, combine
+from dask_wnn._ensemble.combining import COMBINERS, combine
 
 OPINIONS = np.array([[[0.5, 0.4, 0.1]], [[0.6, 0.2, 0.2]], [[0.1, 0.8, 0.1]]])
 

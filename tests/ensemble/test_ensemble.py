@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import (
 )
 
 from dask_wnn import ReorderingEnsembleClassifier, WNNClassifier, load, save
+from dask_wnn._ensemble.combining import COMBINERS
 from dask_wnn._training.checkpoints import Checkpoint
-from dask_wnn.ensemble.combiners import COMBINERS
 
 NOT_FOR_NETWORKS = {
     "check_sample_weight_equivalence_on_dense_data": (
@@ -174,7 +174,7 @@ def test_an_interrupted_fit_resumes_from_checkpoints(
         return ensemble(member, threshold=None, random_state=None)
 
     writes, write = [], Checkpoint.write
-    monkeypatch.setattr("dask_wnn.ensemble.training.RESTART_ROWS", 0)
+    monkeypatch.setattr("dask_wnn._ensemble.fitting.RESTART_ROWS", 0)
 
     def write_until_interrupted(self, *state):
         writes.append(self.path)

@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from dask_wnn import ReorderingEnsembleClassifier
-from dask_wnn._data.encoding import Encoding
+from dask_wnn._model.encoder import Encoder
 
 
 def test_default_members_differ_and_learn(blobs):
@@ -62,13 +62,13 @@ def test_copies_get_their_own_seeds_inside_pipelines_too(ensemble, blobs):
 
 
 def test_networks_share_one_encoded_copy(ensemble, blobs, monkeypatch):
-    encoded, columns = [], Encoding.columns
+    encoded, columns = [], Encoder.columns
 
     def count(self, table, *spare):
         encoded.append(len(table))
         return columns(self, table, *spare)
 
-    monkeypatch.setattr(Encoding, "columns", count)
+    monkeypatch.setattr(Encoder, "columns", count)
     for sampling in "reorder", "partition":
         model = ensemble(n_estimators=5, sampling=sampling, threshold=None, refit=False)
         model.fit(*blobs).predict(blobs[0])
@@ -80,7 +80,7 @@ def test_networks_share_one_encoded_copy(ensemble, blobs, monkeypatch):
 def test_a_refit_teaches_networks_the_held_out_rows(
     ensemble, network, monkeypatch, restart_rows
 ):
-    monkeypatch.setattr("dask_wnn.ensemble.training.RESTART_ROWS", restart_rows)
+    monkeypatch.setattr("dask_wnn._ensemble.fitting.RESTART_ROWS", restart_rows)
     X, y = np.eye(80), np.arange(80) % 2  # Only a row itself tells its label.
     scores = [
         ensemble(network(max_iter=40), validation_fraction=0.5, refit=refit)

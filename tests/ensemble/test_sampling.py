@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.dummy import DummyClassifier
 
-from dask_wnn._data.pairing import Dataset
-from dask_wnn._data.runners import DaskRunner
-from dask_wnn.ensemble import training
-from dask_wnn.ensemble.sampling import Allotment, take_census
+from dask_wnn._data.dataset import Dataset
+from dask_wnn._ensemble import fitting as training
+from dask_wnn._ensemble.sampling import StratifiedSplit, count_labels
+from dask_wnn._parallel.executors import DaskExecutor
 
 
 class Recorder(DummyClassifier):
@@ -42,13 +42,13 @@ def test_parts_are_disjoint_stratified_and_of_the_stated_sizes(
     X = da.from_array(np.arange(len(y))[:, None], chunks=chunks)
 
     def read(share):
-        blocks = runner.compute(share.map(lambda block: block.X[:, 0], lambda i: ()))
+        blocks = executor.compute(share.map(lambda block: block.X[:, 0], lambda i: ()))
         assert share.sizes == tuple(map(len, blocks))
         return np.concatenate(blocks)
 
-    with dask.config.set(scheduler="synchronous"), DaskRunner() as runner:
-        data = Dataset(runner, X, y, used)
-        allotment = Allotment(data, take_census(data), n_parts, fraction, seed=0)
+    with dask.config.set(scheduler="synchronous"), DaskExecutor() as executor:
+        data = Dataset(executor, X, y, used)
+        allotment = StratifiedSplit(data, count_labels(data), n_parts, fraction, seed=0)
         held = read(allotment.held())
         parts = [read(allotment.part(i)) for i in range(n_parts)]
         wholes = [read(allotment.part(i, with_held=True)) for i in range(n_parts)]

@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from dask_wnn.ensemble.selection import (
+from dask_wnn._ensemble.selection import (
     correlate,
     eliminate,
     learn_weights,

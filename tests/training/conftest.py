@@ -2,7 +2,8 @@ import dask.array as da
 import numpy as np
 import pytest
 
-from dask_wnn._training import fitting, mixing
+from dask_wnn._training import fitting
+from dask_wnn._training import shards as mixing
 
 
 @pytest.fixture

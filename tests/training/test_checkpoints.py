@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 from dask_wnn import WNNRegressor
-from dask_wnn._training import passes
+from dask_wnn._training import trainer as passes
 from dask_wnn._training.checkpoints import Checkpoint
 
 PARAMETERS = {"hidden_layer_sizes": (8,), "max_iter": 10, "n_replicas": 3}
@@ -16,7 +16,7 @@ DYING_DRIVER = f"""
 import os, signal, sys
 import dask.array as da, numpy as np
 from dask_wnn import WNNRegressor
-from dask_wnn._training import passes
+from dask_wnn._training import trainer as passes
 
 def run_pass(runner, courses, replicas, number, held, real=passes.run_pass):
     if number == 4:
@@ -34,9 +34,9 @@ model.fit(da.from_array(X, (200, 4)), da.from_array(y, 200))
 def made(monkeypatch):
     """The numbers of the passes that are made."""
 
-    def run_pass(runner, courses, replicas, number, held):
+    def run_pass(executor, jobs, replicas, number, held):
         numbers.append(number)
-        return real(runner, courses, replicas, number, held)
+        return real(executor, jobs, replicas, number, held)
 
     numbers, real = [], passes.run_pass
     monkeypatch.setattr(passes, "run_pass", run_pass)

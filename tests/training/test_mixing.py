@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from dask_wnn import WNNClassifier, WNNRegressor
-from dask_wnn._data.runners import Runner
+from dask_wnn._parallel.executors import Executor
 from dask_wnn._training import fitting
-from dask_wnn._training.mixing import SHARD_BYTES, Shard, deal
+from dask_wnn._training.shards import SHARD_BYTES, Shard, shuffle_into_shards
 
 
-class Counting(Runner):
+class Counting(Executor):
     n_tasks = 0
 
     def map(self, function, calls):
@@ -21,11 +21,13 @@ class Counting(Runner):
         return super().map(function, calls)
 
 
-def dealt(lengths, n_shards, runner=None):
+def dealt(lengths, n_shards, executor=None):
     """Deal blocks, each said to fill a shard, of rows (block, row number)."""
     rows = np.float32([np.repeat(range(len(lengths)), lengths), range(sum(lengths))]).T
     blocks = [Shard(b.copy(), b[:0]) for b in np.split(rows, np.cumsum(lengths)[:-1])]
-    shards = deal(runner or Runner(), blocks, [SHARD_BYTES] * len(blocks), n_shards, 0)
+    shards = shuffle_into_shards(
+        executor or Executor(), blocks, [SHARD_BYTES] * len(blocks), n_shards, 0
+    )
     return [shard.train.astype(int) for shard in shards]
 
 
@@ -53,9 +55,9 @@ def test_ten_times_the_blocks_take_far_less_than_a_hundred_times_the_tasks():
 def test_validation_rows_are_stratified_spread_and_not_trained_on(
     monkeypatch, small_shards
 ):
-    def spy(runner, courses, runs, held):
-        seen.extend(runner.compute(each) for each in (courses[0].shards, held))
-        return run_passes(runner, courses, runs, held)
+    def spy(executor, jobs, runs, held):
+        seen.extend(executor.compute(each) for each in (jobs[0].shards, held))
+        return run_passes(executor, jobs, runs, held)
 
     seen, run_passes = [], fitting.run_passes
     monkeypatch.setattr(fitting, "run_passes", spy)

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from dask_wnn import WNNClassifier, WNNRegressor
-from dask_wnn._network.layout import Architecture
-from dask_wnn._network.network import Loss, Network
-from dask_wnn._training.recipe import Recipe
-from dask_wnn._training.rounds import Course, Replica, merge
+from dask_wnn._kernels.layout import Architecture
+from dask_wnn._model.network import Loss, Network
+from dask_wnn._training.config import TrainingConfig
+from dask_wnn._training.local_sgd import Replica, TrainingJob, merge
 
 PAPER = {
     "n_replicas": "partitions",
@@ -99,9 +99,11 @@ def test_a_merge_is_a_nesterov_step_along_the_weighted_mean():
 def test_a_pass_visits_each_row_once_and_shares_them_evenly(
     n_replicas, n_rounds, n_shards
 ):
-    recipe = Recipe(None, 1, "linear", 3, n_replicas, n_rounds, 0, True, 0, 0, 0, None)
+    config = TrainingConfig(
+        None, 1, "linear", 3, n_replicas, n_rounds, 0, True, 0, 0, 0, None
+    )
     stretches, shares = [], Counter()
-    for round_ in Course(recipe, range(n_shards), seed=1).rounds(1):
+    for round_ in TrainingJob(config, range(n_shards), seed=1).rounds(1):
         for replica, visits in enumerate(round_):
             for shard, (low, high, whole), (begin, end), _, _ in visits:
                 stretches.append([shard + Fraction(i, whole) for i in (low, high)])

@@ -1,0 +1,58 @@
+"""Hashes that show whether a partition is the same when it is computed again.
+
+Dask's shuffles and merges may give a partition's rows in another order each time.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._kernels.preprocessing import scan
+from .containers import take_rows
+from .schema import plain_numbers
+
+
+def order_mark(part: Any) -> int:
+    """Hash a sample of a partition's rows, in order."""
+    sample = take_rows(part, slice(None, None, 1 + len(part) // 64))
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(sample).iloc[:, :8]).to_numpy()
+    return int(hashes @ np.arange(1, len(hashes) + 1, dtype=np.uint64))
+
+
+class PairingMark(NamedTuple):
+    """Hashes, blind to row order, of some of X, of y, and of which go together."""
+
+    features: int
+    targets: int
+    pairs: int
+
+    @classmethod
+    def of(cls, X: Any, y: Any) -> "PairingMark":
+        features, targets = _hash_rows(X), _hash_rows(y)
+        return cls(int(features.sum()), int(targets.sum()), int(features @ targets))
+
+    def require_same(self, later: "PairingMark") -> None:
+        """Refuse the same values in other pairs. Values drawn afresh may differ."""
+        if self[:2] == later[:2] and self.pairs != later.pairs:
+            raise ValueError(
+                "The rows of X or y came in another order when they were computed "
+                "again, as after a shuffle or a merge, so they cannot be paired. "
+                "Select both from one Dask DataFrame, or persist their source first."
+            )
+
+
+def _hash_rows(values: Any) -> np.ndarray:
+    """Hash each row by three columns spread over the width, or else by all."""
+    frame = pd.DataFrame(values, copy=False)
+    step = -(-frame.shape[1] // 3)
+    hashes = _hash_frame(frame.iloc[:, (step - 1) // 2 :: step])
+    return _hash_frame(frame) if (hashes == hashes[:1]).all() else hashes
+
+
+def _hash_frame(frame: pd.DataFrame) -> np.ndarray:
+    if (numbers := plain_numbers(frame)) is not None:  # Several times faster.
+        hashes = np.empty(len(frame), np.uint64)
+        scan(numbers, np.zeros((frame.shape[1], 3)), hashes)
+        return hashes
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy()

@@ -1,0 +1,1 @@
+"""Files, the stored format, and export."""

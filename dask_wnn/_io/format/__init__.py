@@ -1,0 +1,1 @@
+"""Models as plain arrays and JSON values. The keys here are the stored format."""

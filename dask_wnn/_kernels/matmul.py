@@ -1,0 +1,179 @@
+"""Matrix products and transposition.
+
+BLAS rounds differently with the thread count and the matrix shape. Here every
+element is one chain of multiply-adds in a fixed order, so a row's result does
+not depend on the other rows, the threads or the vector width.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .compile import step
+from .simd import (
+    FLOAT,
+    HAS_AVX512,
+    Pointer,
+    broadcast,
+    fetch,
+    instruction,
+    multiply_add,
+    pointer,
+    read,
+    shuffle,
+    write,
+)
+
+# The largest block keeps 24 of 32 AVX-512 registers, or 12 of 16 AVX ones, busy.
+_WIDTHS = (64, 32, 16) if HAS_AVX512 else (16, 8)
+_HEIGHTS = (6, 4, 2, 1)
+_WIDEST, _NARROWEST = _WIDTHS[0], _WIDTHS[-1]
+_ROW_WIDTH = 64  # One row of sums needs this many to hide their latency.
+_SHAPES = sorted({(h, w) for h in _HEIGHTS for w in _WIDTHS} | {(1, _ROW_WIDTH)})
+_DEPTH = 256  # Rows of the right factor that stay in the first-level cache.
+
+_INDEX = types.intp
+
+
+@instruction(
+    types.void,
+    *(_INDEX, _INDEX, _INDEX),
+    *(pointer, _INDEX, _INDEX, pointer, _INDEX, pointer, _INDEX, types.boolean),
+)
+def _multiply_block(builder: Any, height: Any, width: Any, *arguments: Any) -> None:
+    """Multiply one block of a shape in ``_SHAPES``, its sums in registers."""
+    done = builder.append_basic_block("done")
+    index = height.type
+    switch = builder.switch(builder.add(builder.shl(width, index(3)), height), done)
+    for rows, columns in _SHAPES:
+        case = builder.append_basic_block(f"block{rows}x{columns}")
+        switch.add_case(index(columns * 8 + rows), case)
+        builder.position_at_end(case)
+        _emit_block(builder, rows, columns, *arguments)
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+def _emit_block(builder: Any, height: int, width: int, *arguments: Any) -> None:
+    depth, a, a_down, a_across, b, b_down, c, c_down, add = arguments
+    kind = ir.VectorType(FLOAT, width)
+
+    def move(base: ir.Value, count: Any, stride: ir.Value) -> ir.Value:
+        return builder.gep(base, [builder.mul(stride, count)])
+
+    rows = [depth.type(row) for row in range(height)]
+    sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in rows]
+    targets = [move(c, row, c_down) for row in rows]
+    for target in targets:
+        fetch(builder, target, to_write=True)
+    with cgutils.for_range(builder, depth) as loop:
+        right = read(builder, move(b, loop.index, b_down), kind)
+        column = move(a, loop.index, a_across)
+        for row, slot in zip(rows, sums, strict=True):
+            left = broadcast(builder, builder.load(move(column, row, a_down)), width)
+            builder.store(multiply_add(builder, left, right, builder.load(slot)), slot)
+    with builder.if_then(add):
+        for target, slot in zip(targets, sums, strict=True):
+            value = builder.fadd(builder.load(slot), read(builder, target, kind))
+            builder.store(value, slot)
+    for target, slot in zip(targets, sums, strict=True):
+        write(builder, target, builder.load(slot))
+
+
+@step
+def multiply(
+    m: int,
+    n: int,
+    k: int,
+    a: Pointer,
+    a_down: int,
+    a_across: int,
+    b: Pointer,
+    b_down: int,
+    c: Pointer,
+    c_down: int,
+    add: bool,
+) -> None:
+    """Set C (m, n) to A (m, k) B (k, n), or add that to it.
+
+    ``down`` and ``across`` are strides, in floats, between rows and columns.
+    Rows of B and C must have room for n rounded up to whole vectors.
+    """
+    inner = 0
+    while inner < k:
+        depth = k - inner if k - inner < _DEPTH + _DEPTH // 4 else _DEPTH
+        column = 0
+        while column < n:
+            width = _WIDEST
+            while width > _NARROWEST and width - _NARROWEST >= n - column:
+                width >>= 1
+            if m == 1 and n - column >= _ROW_WIDTH:
+                width = _ROW_WIDTH
+            row = 0
+            while row < m:
+                left = m - row
+                height = 6 if left >= 6 and left != 8 else 4 if left >= 4 else left
+                if height == 3:
+                    height = 2
+                _multiply_block(
+                    height,
+                    width,
+                    depth,
+                    a + (row * a_down + inner * a_across),
+                    a_down,
+                    a_across,
+                    b + (inner * b_down + column),
+                    b_down,
+                    c + (row * c_down + column),
+                    c_down,
+                    add or inner > 0,
+                )
+                row += height
+            column += width
+        inner += depth
+
+
+@instruction(types.void, pointer, _INDEX, pointer, _INDEX)
+def _transpose_square(
+    builder: Any, source: Any, source_down: Any, target: Any, target_down: Any
+) -> None:
+    """Transpose 8 x 8 floats: join rows four apart, then interleave twice."""
+
+    def at(base: ir.Value, stride: ir.Value, row: int, column: int = 0) -> ir.Value:
+        index = stride.type
+        offset = builder.add(builder.mul(stride, index(row)), index(column))
+        return builder.gep(base, [offset])
+
+    quarter = ir.VectorType(FLOAT, 4)
+    low, high = [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]
+    for column in 0, 4:
+        parts = [
+            read(builder, at(source, source_down, row, column), quarter)
+            for row in range(8)
+        ]
+        rows = [shuffle(builder, parts[i], parts[i + 4], range(8)) for i in range(4)]
+        for _ in range(2):
+            rows = [
+                shuffle(builder, rows[i], rows[i + 2], lanes)
+                for i in range(2)
+                for lanes in (low, high)
+            ]
+        for i, value in enumerate(rows):
+            write(builder, at(target, target_down, column + i), value)
+
+
+@step
+def transpose(
+    m: int, n: int, source: Pointer, source_down: int, target: Pointer, target_down: int
+) -> None:
+    """Write the (m, n) source, transposed; both sizes are rounded up to 8."""
+    for row in range(0, m, 8):
+        for column in range(0, n, 8):
+            _transpose_square(
+                source + (row * source_down + column),
+                source_down,
+                target + (column * target_down + row),
+                target_down,
+            )

@@ -1,0 +1,1 @@
+"""Everything that adapts a model to a stream."""

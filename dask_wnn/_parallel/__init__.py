@@ -1,0 +1,1 @@
+"""Run pure tasks on local threads or through Dask."""
