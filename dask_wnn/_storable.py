@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 from ._io.archive import VERSION, require_known_version
+from ._io.migrations import upgrade
 
 CLASSES: dict[str, type["Storable"]] = {}
 
@@ -40,6 +41,7 @@ class Storable:
 
     def __setstate__(self, state: dict) -> None:
         require_known_version(state["version"])
+        state = upgrade(state)
         # A parameter that was added after the state was stored takes its default.
         for name, parameter in inspect.signature(type(self)).parameters.items():
             if parameter.default is not parameter.empty and not hasattr(

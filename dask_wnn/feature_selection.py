@@ -16,9 +16,10 @@ from ._data.labels import distinct_labels, unite_labels
 from ._data.partitions import empty_like, is_frame, is_lazy
 from ._data.schema import Schema
 from ._data.summaries import Moments
-from ._estimators.base import TableEstimator
-from ._estimators.lazy import check_columns
+from ._estimators.columns import check_columns
+from ._estimators.table import TableEstimator
 from ._estimators.validation import COUNT, check_parameters, one_of
+from ._io.format.columns import pack_schema, unpack_schema
 from ._kernels.moments import add_rows, no_sums
 
 
@@ -289,10 +290,10 @@ class TStatisticSelector(TransformerMixin, TableEstimator):
 
     def _pack_fit(self) -> dict:
         schema = self._schema
-        return self._fitted._asdict() | {"schema": (schema.names, schema.kinds)}
+        return self._fitted._asdict() | {"schema": pack_schema(schema)}
 
     def _unpack_fit(self, state: dict) -> _Tests:
-        return _Tests(**state)._replace(schema=Schema(*state["schema"]))
+        return _Tests(**state)._replace(schema=unpack_schema(state["schema"]))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from ._kernels.layout import Architecture, whole_vectors
 from ._model.network import initialise, predict
+from ._model.rows import Inputs
 
 __all__ = [
     "plot_error_correlations",
@@ -139,9 +140,7 @@ def _activate(activation: str, t: np.ndarray) -> np.ndarray:
     network.array("weights_0")[...] = network.array("weights_1")[...] = 1
     columns = np.zeros((1, whole_vectors(len(t))), np.float32)
     columns[0, : len(t)] = t
-    outputs = np.empty((len(t), 1))
-    predict(network, columns, outputs)
-    return outputs[:, 0]
+    return predict(network, Inputs(columns, None, len(t)))[:, 0]
 
 
 def plot_wavelets(

@@ -12,18 +12,21 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "dask_wnn"
 # A part may import those on earlier lines only.
 LAYERS = [
-    ("_network", "_archive"),
-    ("_data", "_storable"),
-    ("_training", "persistence", "model_selection", "plotting"),
+    ("_kernels", "_parallel"),
+    ("_data",),
+    ("_model",),
+    ("_io",),
+    ("_storable", "_training"),
+    ("_online", "persistence", "model_selection", "plotting"),
     ("_estimators",),
-    ("ensemble", "_streaming", "feature_selection"),
+    ("_ensemble", "_stream", "feature_selection"),
     ("streaming", "__init__"),
 ]
 HEIGHTS = {part: height for height, parts in enumerate(LAYERS) for part in parts}
 OWNERS = {
-    "numba": "_network",
-    "llvmlite": "_network",
-    "streamz": "streaming",
+    "numba": "_kernels",
+    "llvmlite": "_kernels",
+    "streamz": "_stream",
     "matplotlib": "plotting",
     "dask_ml": None,
 }

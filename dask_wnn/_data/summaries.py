@@ -10,7 +10,7 @@ from scipy.linalg import norm
 
 from .._kernels.preprocessing import scan
 from .containers import Table, take_rows
-from .dataset import Block
+from .dataset import Block, Dataset
 from .schema import PIECE, Schema
 
 MAX_DISTINCT = 2**16  # Counters for one categorical column.
@@ -80,7 +80,7 @@ class NumericSketch(NamedTuple):
 
 
 class _Scan:
-    """Builds ``NumericSketch`` from the pieces of a block, copying only the final sample."""
+    """Builds ``NumericSketch`` from a block's pieces, copying only the sample."""
 
     def __init__(self, n_columns: int) -> None:
         self.size = sample_size(n_columns)
@@ -166,6 +166,7 @@ class Summary(NamedTuple):
     categories: Any = None
     target: Any = None
     weight_norm: float = 0.0  # The root of the summed squares of the weights.
+    schema: Any = None
 
     @property
     def evenness(self) -> float:
@@ -179,8 +180,8 @@ class Summary(NamedTuple):
         return sum(self.sizes)
 
 
-def summarise(block: Block, schema: Schema, target_kind: Any) -> Summary:
-    """Check and summarise one block; ``target_kind.of`` summarises its targets."""
+def summarise(block: Block, schema: Schema, task: Any) -> Summary:
+    """Check and summarise one block; ``task.summarise`` summarises its targets."""
     weighted = block.weights is not None
     if not len(block.X):
         return Summary((0,), weighted)
@@ -201,17 +202,18 @@ def summarise(block: Block, schema: Schema, target_kind: Any) -> Summary:
             schema.read(take_rows(block.X, scanned.places)).numbers
         )
     schema.refuse_infinity((numbers.low == -np.inf) | (numbers.high == np.inf))
-    target = _summarise_target(block, target_kind)
+    target = _summarise_target(block, task)
     weight_norm = 0.0 if block.weights is None else norm(block.weights)
     return Summary((n_rows,), weighted, numbers, categories, target, weight_norm)
 
 
-def _summarise_target(block: Block, kind: Any) -> Any:
+def _summarise_target(block: Block, task: Any) -> Any:
     y, weights = block.y, block.weights
     size = max(128, PIECE // 4 // (y.size // len(y)))
     pieces = (slice(start, start + size) for start in range(0, len(y), size))
     found = (
-        kind.of(y[rows], None if weights is None else weights[rows]) for rows in pieces
+        task.summarise(y[rows], None if weights is None else weights[rows])
+        for rows in pieces
     )
     return reduce(lambda a, b: a.merge(b), found)
 
@@ -247,3 +249,10 @@ def require_rows(summary: Summary) -> Summary:
     if summary.n_rows == 0:
         raise ValueError("Every sample_weight is zero; at least one must be positive.")
     return summary
+
+
+def summarise_data(data: Dataset, task: Any, known: Schema | None = None) -> Summary:
+    """Check and summarise data in one pass; ``known`` has any earlier columns."""
+    schema = known or Schema.infer(data.sample)
+    summary = data.reduce(summarise, merge_summaries, schema, task)
+    return require_rows(summary)._replace(schema=schema)

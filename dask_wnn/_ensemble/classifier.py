@@ -10,9 +10,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from .._data.dataset import executor_for
-from .._data.schema import Schema
-from .._estimators.base import pair_validation
 from .._estimators.classifier import TableClassifier
+from .._estimators.table import pair_validation
 from .._estimators.validation import (
     AUTO,
     COMMON_RULES,
@@ -25,7 +24,8 @@ from .._estimators.validation import (
     number,
     one_of,
 )
-from .._io.format.fit import require
+from .._io.format.checks import require
+from .._io.format.columns import pack_schema, unpack_schema
 from .._model.objectives import ClassCounts, ClassObjective
 from . import fitting as training
 from . import online
@@ -306,8 +306,7 @@ class ReorderingEnsembleClassifier(TableClassifier):
     def _pack_fit(self) -> dict:
         committee, selection, *rest = self._fitted
         return {
-            "names": committee.schema.names,
-            "kinds": committee.schema.kinds,
+            "schema": pack_schema(committee.schema),
             "labels": committee.target.seen._asdict(),
             "members": list(committee.members),
             "selection": selection._asdict(),
@@ -315,7 +314,7 @@ class ReorderingEnsembleClassifier(TableClassifier):
         }
 
     def _unpack_fit(self, state: dict) -> EnsembleFit:
-        schema = Schema(state["names"], state["kinds"])
+        schema = unpack_schema(state["schema"])
         members, selection = tuple(state["members"]), Selection(**state["selection"])
         networks = filter(is_network, members)
         require(all(member._schema == schema for member in networks), "ensemble")

@@ -71,13 +71,13 @@ class Committee:
         probabilities = np.zeros((len(self.members), n_rows, *self._row_shape))
         table = self.schema.read(X) if self._networks else None
         for group in self._networks:
-            columns = next(iter(group.values())).encoder.columns(table)  # type: ignore[arg-type]
+            inputs = next(iter(group.values())).encoder.inputs(table)  # type: ignore[arg-type]
             for i, model in group.items():
                 if self.target.seen.multilabel:
-                    logits = model.outputs(columns, n_rows)
+                    logits = model.outputs(inputs)
                     probabilities[i] = expit(logits[..., None] * [-1.0, 1.0])
                 else:
-                    shares = model.respond(columns, n_rows, "probabilities")
+                    shares = model.respond(inputs, "probabilities")
                     self._place(probabilities[i], shares, model.encoder.target.classes)  # type: ignore[union-attr]
         for i, member in enumerate(self.members):
             if n_rows and not is_network(member):

@@ -9,9 +9,9 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.labels import unite_labels
 from .._data.schema import Schema
-from .._data.summaries import Summary
+from .._data.summaries import Summary, summarise_data
 from .._model.objectives import ClassCounts, ClassObjective
-from .._training.fitting import require_classes, summarise_data, summarise_validation
+from .._training.fitting import require_classes, summarise_validation
 from .._training.seeds import draw_seed
 from .committee import Committee
 from .external import check_external, train_external
@@ -96,7 +96,7 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
     # Summarise, for the networks' scaling.
     label_counts, schema = count_labels(data), Schema.infer(data.sample)
     summary = Summary((), target=label_counts.labels)
-    networks = [*filter(is_network, members)]
+    networks = [member._params for member in members if is_network(member)]
     require_classes(summary, networks)
     check_external(
         [member for member in members if not is_network(member)], label_counts
@@ -104,7 +104,7 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
     if validation is not None:
         _check_validation(validation, label_counts.labels)
     if networks:
-        summary = summarise_data(networks[0], data, None)
+        summary = summarise_data(data, networks[0].task)
         if validation is not None:
             summarise_validation(networks[0], validation, schema)
 

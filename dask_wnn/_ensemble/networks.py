@@ -9,7 +9,7 @@ from typing import Any
 from .._data.dataset import Dataset
 from .._data.summaries import Summary
 from .._model.encoder import Encoder
-from .._model.predictor import Fit
+from .._model.fit import Fit
 from .._parallel.executors import Handle
 from .._training.checkpoints import Checkpoint
 from .._training.config import TrainingConfig, choose_config
@@ -73,12 +73,12 @@ class NetworkTrainer:
         for member, share, variation in zip(members, shares, cycle(VARIATIONS)):
             key = member.scaling, repr(member.class_weight)
             if key not in encoders:
-                encoders[key] = start_encoder(member, share, self.summary)
+                encoders[key] = start_encoder(member._params, self.summary)
             seed = draw_seed(member.random_state)
-            model = start_model(member, encoders[key], self.summary, seed)
+            model = start_model(member._params, encoders[key], self.summary, seed)
             validated = self.validation is not None
             config = choose_config(
-                member, model, share.sizes, validated, self.summary.evenness
+                member._params, model, share.sizes, validated, self.summary.evenness
             )
             if self.varied:
                 n_inputs = model.network.architecture.n_inputs
@@ -92,7 +92,7 @@ class NetworkTrainer:
         trainees = []
         for member, share in zip(members, shares, strict=True):
             fit: Fit = member._fit
-            config = choose_config(member, fit.model, share.sizes, False)
+            config = choose_config(member._params, fit.model, share.sizes, False)
             n_passes = max(1, round(fit.n_iter * REFIT_PASSES))
             config = replace(config, max_iter=n_passes, held_fraction=0, patience=None)
             rate = member.learning_rate_init_ * REFIT_RATE

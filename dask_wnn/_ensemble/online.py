@@ -42,7 +42,7 @@ def _start(settings: Any, data: Dataset, labels: ClassCounts) -> EnsembleFit:
 
 def _update_network(member: Any, data: Dataset, classes: np.ndarray) -> Any:
     member = copy.copy(member)
-    member._fit = online.update(member, data, member._fit, classes)
+    member._fit = online.update(member._params, data, member._fit, classes)
     return member
 
 

@@ -1,126 +1,30 @@
 """What the classifier and the regressor share."""
 
-import warnings
-from collections.abc import Callable
-from functools import partial
-from typing import Any, ClassVar, Self
+from operator import attrgetter
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
-from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.utils import Tags
 
-from .._data.dataset import Dataset, executor_for
-from .._data.schema import Schema
+from .._data.dataset import executor_for
 from .._io.format.fit import pack_fit, unpack_fit
-from .._model.predictor import Fit, respond_in_pieces
+from .._model.fit import Fit
+from .._model.objectives import Task
 from .._online import update as online
-from .._parallel.executors import Executor
-from .._storable import Storable
+from .._online.adaptation import follow
 from .._training import fitting
 from .._training.config import require_same_shape
-from .lazy import check_columns, respond
-from .validation import Rule, check_parameters
+from .._training.params import NetworkParams
+from .explanations import ExplanationMixin
+from .table import TableEstimator, pair_validation
 
-
-class TableEstimator(Storable, BaseEstimator):
-    """An estimator whose fitted attributes all come from one immutable ``_fit``.
-
-    Training replaces it in one assignment. So a failed fit changes nothing, and
-    another thread always predicts with one whole model.
-    """
-
-    _rules: ClassVar[dict[str, Rule]]
-
-    @property
-    def _fitted(self) -> Any:
-        if self._fit is None:
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet; call fit first."
-            )
-        return self._fit
-
-    @property
-    def _model(self) -> Any:
-        return self._fitted.model
-
-    @property
-    def _schema(self) -> Schema:
-        return self._model.encoder.schema
-
-    def _responder(self, method: str) -> Callable:
-        return partial(respond_in_pieces, model=self._model, method=method)
-
-    def _respond(self, X: Any, method: str) -> Any:
-        twin = self.__copy__()  # Another thread may replace the fit meanwhile.
-        encoder = twin._model.encoder
-        labels = getattr(encoder.target, "classes", None)
-        return respond(twin, encoder.schema, X, twin._responder(method), labels)
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._schema.kinds)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if self._schema.names is None:
-            raise AttributeError("feature_names_in_: X had no column names.")
-        return np.array(self._schema.names, dtype=object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fit is not None
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.target_tags.required = True
-        return tags
-
-    def _pair(
-        self, executor: Executor, X: Any, y: Any, weights: Any, continuing: bool
-    ) -> Dataset:
-        """Check the parameters, and pair training data."""
-        check_parameters(self, self._rules)
-        data = Dataset(executor, X, y, weights)
-        if continuing:
-            check_columns(self, self._schema, data.sample)
-        if data.y_shape == (1,) and is_classifier(self):
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected.",
-                DataConversionWarning,
-                stacklevel=3,
-            )
-        return data
-
-
-def pair_validation(data: Dataset, X_val: Any, y_val: Any) -> Dataset | None:
-    """Pair the validation set, which must have the training data's columns."""
-    if X_val is None and y_val is None:
-        return None
-    if X_val is None or y_val is None:
-        raise ValueError("Pass X_val and y_val together, or neither.")
-    try:
-        validation = Dataset(data.executor, X_val, y_val)
-    except ValueError as error:
-        raise ValueError(f"In X_val and y_val: {error}") from error
-    expected, found = (Schema.infer(d.sample) for d in (data, validation))
-    names_differ = expected.names and found.names and expected.names != found.names
-    if names_differ or len(expected.kinds) != len(found.kinds):
-        wanted, given = (
-            s.names or f"{len(s.kinds)} features" for s in (expected, found)
-        )
-        raise ValueError(f"X_val has {given}, but X has {wanted}.")
-    n_wanted, n_given = (int(np.prod(d.y_shape)) for d in (data, validation))
-    if n_given != n_wanted:
-        raise ValueError(f"y_val has {n_given} column(s), but y has {n_wanted}.")
-    return validation
+_read_params = attrgetter(*NetworkParams._fields[1:])
 
 
 def _resolved(name: str) -> Any:
-    return property(lambda self: self._fitted.resolved[name])
+    return property(lambda self: getattr(self._fitted.resolved[0], name))
 
 
-class BaseWNN(TableEstimator):
+class BaseWNN(ExplanationMixin, TableEstimator):
     """A wavelet network's training methods and fitted attributes."""
 
     _fit: Fit | None
@@ -130,13 +34,14 @@ class BaseWNN(TableEstimator):
         hidden_layer_sizes: Any = "auto",
         activation: Any = "mexican_hat",
         *,
+        n_members: int | str = "auto",
         skip_connection: bool = True,
         scaling: str | None = "robust",
         n_ramps: int | str = "auto",
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         learning_rate: str = "linear",
-        momentum: float = 0.9,
+        momentum: float | str = "auto",
         batch_size: int | str = "auto",
         max_iter: int | str = "auto",
         weight_decay: float | str = "auto",
@@ -156,6 +61,7 @@ class BaseWNN(TableEstimator):
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
+        self.n_members = n_members
         self.skip_connection = skip_connection
         self.scaling = scaling
         self.n_ramps = n_ramps
@@ -217,9 +123,13 @@ class BaseWNN(TableEstimator):
         ) as executor:
             data = self._pair(executor, X, y, sample_weight, previous is not None)
             if previous is not None:
-                require_same_shape(self, previous.model)
+                require_same_shape(self._params, previous.model)
             self._fit = fitting.fit(
-                self, data, pair_validation(data, X_val, y_val), previous
+                self._params,
+                data,
+                pair_validation(data, X_val, y_val),
+                previous,
+                follow,
             )
         return self
 
@@ -229,8 +139,16 @@ class BaseWNN(TableEstimator):
         previous = self._fit
         with executor_for(X, y, sample_weight, n_jobs=self.n_jobs) as executor:
             data = self._pair(executor, X, y, sample_weight, previous is not None)
-            self._fit = online.update(self, data, previous, classes)
+            self._fit = online.update(self._params, data, previous, classes)
         return self
+
+    @property
+    def _task(self) -> Task:
+        raise NotImplementedError
+
+    @property
+    def _params(self) -> NetworkParams:
+        return NetworkParams(self._task, *_read_params(self))
 
     def _pack_fit(self) -> dict:
         return pack_fit(self._fitted)
@@ -239,6 +157,7 @@ class BaseWNN(TableEstimator):
         return unpack_fit(state)
 
     learning_rate_init_ = _resolved("learning_rate_init")
+    momentum_ = _resolved("momentum")
     batch_size_ = _resolved("batch_size")
     weight_decay_ = _resolved("weight_decay")
     dropout_ = _resolved("dropout")
@@ -250,6 +169,10 @@ class BaseWNN(TableEstimator):
     @property
     def hidden_layer_sizes_(self) -> tuple[int, ...]:
         return self._model.network.architecture.hidden
+
+    @property
+    def n_members_(self) -> int:
+        return len(self._model.networks)
 
     @property
     def n_ramps_(self) -> int:

@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from .base import BaseWNN, TableEstimator
+from .._model.objectives import Classification
+from .base import BaseWNN
 from .docstrings import document
 from .scoring import accuracy
+from .table import TableEstimator
 from .validation import CLASSIFIER_RULES
 
 
@@ -126,13 +128,14 @@ class WNNClassifier(TableClassifier, BaseWNN):
         hidden_layer_sizes: Any = "auto",
         activation: Any = "mexican_hat",
         *,
+        n_members: int | str = "auto",
         skip_connection: bool = True,
         scaling: str | None = "robust",
         n_ramps: int | str = "auto",
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         learning_rate: str = "linear",
-        momentum: float = 0.9,
+        momentum: float | str = "auto",
         batch_size: int | str = "auto",
         max_iter: int | str = "auto",
         weight_decay: float | str = "auto",
@@ -157,6 +160,10 @@ class WNNClassifier(TableClassifier, BaseWNN):
         }
         BaseWNN.__init__(self, **shared)
         self.class_weight = class_weight
+
+    @property
+    def _task(self) -> Classification:
+        return Classification(self.class_weight)
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None

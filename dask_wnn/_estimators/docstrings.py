@@ -18,6 +18,8 @@ hidden_layer_sizes : tuple of int or "auto", default="auto"
 activation : str or tuple of str, default="mexican_hat"
     "morlet", "gaussian", "mexican_hat", "logistic" or "tanh"; one name, or one
     for each hidden layer.
+n_members : int or "auto", default="auto"
+    The networks to train. The model is their weighted mean.
 skip_connection : bool, default=True
     Add a linear path from the inputs to the outputs.
 scaling : "robust" or None, default="robust"
@@ -35,7 +37,7 @@ learning_rate_init : float or "auto", default="auto"
 learning_rate : {"linear", "cosine", "constant"}, default="linear"
     The schedule over ``max_iter`` passes. The first two warm up and then fall
     to zero. ``partial_fit`` does not use it.
-momentum : float, default=0.9
+momentum : float or "auto", default="auto"
     The momentum of "sgd", and the decay of the mean gradient (β₁) of the others.
 batch_size : int or "auto", default="auto"
     Rows in each step of each replica.
@@ -103,9 +105,9 @@ skip_coef_ : ndarray of shape (n_inputs, n_outputs) or None
     The skip connection's weights.
 hidden_layer_sizes_, dropout_ : tuple
     The values used, by layer.
-learning_rate_init_, weight_decay_ : float
+learning_rate_init_, momentum_, weight_decay_ : float
     The values used.
-batch_size_, max_iter_, n_iter_no_change_, n_ramps_, n_replicas_ : int
+batch_size_, max_iter_, n_iter_no_change_, n_members_, n_ramps_, n_replicas_ : int
     The values used.
 early_stopping_ : bool
     Whether the best pass was chosen by validation.

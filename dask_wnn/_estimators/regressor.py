@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from .._model.objectives import Regression
 from .base import BaseWNN
 from .docstrings import document
 from .scoring import r2
@@ -37,6 +38,10 @@ class WNNRegressor(RegressorMixin, BaseWNN):
     """
 
     _rules = NETWORK_RULES
+
+    @property
+    def _task(self) -> Regression:
+        return Regression()
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one pass over more rows.

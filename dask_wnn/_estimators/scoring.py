@@ -12,7 +12,7 @@ from .._data.labels import are_integers, distinct_labels, unite_labels
 from .._data.schema import Schema
 from .._data.summaries import Moments
 from .._model.objectives import require_columns
-from .lazy import check_columns
+from .columns import check_columns
 
 
 def _count_hits(

@@ -77,6 +77,7 @@ COMMON_RULES = {
 NETWORK_RULES = COMMON_RULES | {
     "hidden_layer_sizes": AUTO | each(COUNT),
     "activation": each(one_of(*ACTIVATIONS)),
+    "n_members": AUTO | COUNT,
     "skip_connection": FLAG,
     "scaling": one_of("robust", None),
     "n_ramps": AUTO | number(lambda value: 0 <= value <= 64, "from 0 to 64", True),
@@ -85,7 +86,7 @@ NETWORK_RULES = COMMON_RULES | {
     "learning_rate": one_of(*SCHEDULES)._replace(
         wording=f"one of {SCHEDULES}, since the rate itself is learning_rate_init"
     ),
-    "momentum": SHARE,
+    "momentum": AUTO | SHARE,
     "batch_size": AUTO | COUNT,
     "max_iter": AUTO | COUNT,
     "weight_decay": AUTO | NON_NEGATIVE,

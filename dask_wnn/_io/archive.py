@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 FORMAT = "dask_wnn"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**32
 _MAX_JSON_BYTES = 2**26
 _INDEX = "state.json"
@@ -21,10 +21,10 @@ _INDEX = "state.json"
 
 def require_known_version(version: Any) -> None:
     """Refuse state from a later release."""
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise ValueError(
             f"This was stored in format {version}, by a newer dask_wnn; this release "
-            f"reads format {VERSION}. Upgrade dask_wnn."
+            f"reads formats up to {VERSION}. Upgrade dask_wnn."
         )
 
 

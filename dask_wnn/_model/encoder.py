@@ -2,57 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
-import pandas as pd
 
 from .._data.containers import Table
 from .._data.dataset import Block
 from .._data.schema import Schema
-from .._data.summaries import Categories, Summary
+from .._data.summaries import Summary
 from .._kernels.layout import Architecture, cache_friendly
 from .._kernels.preprocessing import copy_columns, standardise
 from .objectives import Objective
+from .rows import Inputs, Rows
 from .scaling import Scaling
-
-MAX_LEVELS = 1024  # For one column, level 0 included.
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    """A column's known categories. ``keys[i]`` is level i + 1; all others are 0."""
-
-    keys: np.ndarray
-    dropped: int
-
-    @classmethod
-    def fit(cls, categories: Categories) -> "Vocabulary":
-        """Keep the most frequent values. One seen just once teaches level 0."""
-        frequent = np.argsort(-categories.counts, kind="stable")[: MAX_LEVELS - 1]
-        frequent = frequent[categories.counts[frequent] > 1]
-        return cls(categories.keys[frequent], categories.dropped)
-
-    def __len__(self) -> int:
-        return len(self.keys) + 1
-
-    @cached_property
-    def _index(self) -> pd.Index:
-        index = pd.Index(self.keys)
-        # A first look-up builds the hash table, before threads can share it.
-        index.get_indexer(self.keys[:1])
-        return index
-
-    @cached_property
-    def _levels(self) -> dict[int, int]:
-        return {key: level for level, key in enumerate(self.keys.tolist(), 1)}
-
-    def find(self, keys: np.ndarray) -> np.ndarray:
-        """Give the level of each hashed value."""
-        keys = keys >> np.uint64(self.dropped)
-        if len(keys) > 400:  # For fewer, pandas' overhead outweighs its speed.
-            return self._index.get_indexer(keys) + 1
-        return np.fromiter(map(self._levels.get, keys.tolist(), repeat(0)), int)
+from .vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -69,14 +31,16 @@ class Encoder:
     n_rows: int
 
     @classmethod
-    def fit(
-        cls, schema: Schema, summary: Summary, target: Objective, scale: bool
-    ) -> "Encoder":
+    def fit(cls, summary: Summary, target: Objective, scale: bool) -> "Encoder":
         if not target.weight > 0:
             raise ValueError("class_weight gives every class in y a weight of zero.")
         levels = tuple(map(Vocabulary.fit, summary.categories))
         return cls(
-            schema, Scaling.fit(summary.numbers, scale), levels, target, summary.n_rows
+            summary.schema,
+            Scaling.fit(summary.numbers, scale),
+            levels,
+            target,
+            summary.n_rows,
         )
 
     @cached_property
@@ -101,29 +65,29 @@ class Encoder:
         weighted = weighted or self.target.class_weights is not None
         return self.n_features + self.target.n_columns + weighted
 
-    def columns(self, table: Table, spare: np.ndarray | None = None) -> np.ndarray:
-        """Give the features as (inputs then levels, rows), padded on the right.
+    def inputs(self, table: Table, spare: Inputs | None = None) -> Inputs:
+        """Give the features as a network predicts from them.
 
         An earlier result may be given as ``spare``, to be overwritten. Fresh memory
         costs more than the encoding on Dask's workers, which free it eagerly.
         """
-        columns, size = spare, cache_friendly(len(table))
+        columns, size = spare and spare.columns, cache_friendly(len(table))
         if columns is None or columns.shape[1] < size:
             columns = np.empty((self.n_features, size), np.float32)
         if standardise(table.numbers, self.scaling.inputs, columns):
             self.schema.refuse_infinity(np.isinf(table.numbers).any(axis=0))
         for i, levels in enumerate(self.levels):
             columns[self.n_numbers + i, : len(table)] = levels.find(table.keys[:, i])
-        return columns
+        return Inputs(columns, None, len(table))
 
-    def rows(self, block: Block) -> np.ndarray:
+    def rows(self, block: Block) -> Rows:
         """Give a new array of features, targets and, if they differ, weights.
 
         Weights average one over the data. Rows of zero weight are left out.
         """
         weighted, n_features = block.weights is not None, self.n_features
         rows = np.empty((len(block.X), self.width(weighted)), np.float32)
-        filled, columns = 0, None
+        filled, inputs = 0, None
         for piece in self.schema.pieces(block.X):
             table, y = self.schema.read(block.X, piece), block.y[piece]
             weights = None if block.weights is None else block.weights[piece]
@@ -136,10 +100,10 @@ class Encoder:
             if class_weights is not None:
                 weights = class_weights if weights is None else class_weights * weights
             part = rows[filled : filled + len(table)]
-            columns = self.columns(table, columns)
-            copy_columns(columns, part)
+            inputs = self.inputs(table, inputs)
+            copy_columns(inputs.columns, part)
             part[:, n_features : n_features + targets.shape[1]] = targets
             if weights is not None:
                 part[:, -1] = weights * (self.n_rows / self.target.weight)
             filled += len(table)
-        return rows[:filled]
+        return Rows(rows[:filled])

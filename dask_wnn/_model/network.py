@@ -13,6 +13,7 @@ from .._kernels.loops import run_batches, run_forward
 from .._kernels.optimizers import GROUP, SOLVERS
 from .._kernels.preprocessing import shuffle_runs
 from .._kernels.simd import LANES
+from .rows import Inputs, Rows
 
 _CALM_INPUTS = 80
 _NO_RATES, _NO_GROUPS = np.empty(0), np.empty(0, GROUP)
@@ -153,21 +154,26 @@ def count_steps(n_rows: int, batch_size: int) -> int:
 
 def train(
     network: Network,
-    rows: np.ndarray,
+    rows: Rows,
     optimizer: OptimizerConfig,
     rates: np.ndarray,
     seed: int,
+    subset: np.ndarray | None = None,
 ) -> tuple[Network, Loss]:
-    """Visit the rows once, in random order, with one of ``rates`` for each batch."""
+    """Visit the rows once, in random order, with one of ``rates`` for each batch.
+
+    ``subset`` has the int32 positions of the rows to visit, if those are not all.
+    """
     layout = network.layout
     state = _empty(3 * layout.size).reshape(3, -1)
     state[...] = network.state
-    batch_size = min(optimizer.batch_size, len(rows))
-    order = np.empty(len(rows), np.int32)
+    order = np.empty(len(rows if subset is None else subset), np.int32)
+    batch_size = min(optimizer.batch_size, len(order))
     # Neighbours share cache lines; 128 runs are enough to make a batch random.
     shuffle_runs(order, max(1, batch_size // 128), seed)
+    order = order if subset is None else subset[order]
     loss = run_batches(
-        *(*layout[:4], state, _empty(layout.scratch), _aligned(rows), order),
+        *(*layout[:4], state, _empty(layout.scratch), _aligned(rows.dense), order),
         *(batch_size, True, rates, _groups(network.architecture, optimizer)),
         *(SOLVERS.index(optimizer.solver), optimizer.momentum),
         *(np.array(optimizer.dropout, np.float32), network.steps, seed >> 32),
@@ -175,19 +181,26 @@ def train(
     return Network(network.architecture, state, network.steps + len(rates)), Loss(*loss)
 
 
-def evaluate(network: Network, rows: np.ndarray) -> Loss:
+def evaluate(network: Network, rows: Rows) -> Loss:
     """Measure the loss on rows, without dropout."""
     layout = network.layout
     loss = run_batches(
         *(*layout[:4], network.state[:1].copy(), _empty(layout.scratch)),
-        *(_aligned(rows), np.arange(len(rows), dtype=np.int32), len(rows) + 1, False),
+        *(
+            _aligned(rows.dense),
+            np.arange(len(rows), dtype=np.int32),
+            len(rows) + 1,
+            False,
+        ),
         *(_NO_RATES, _NO_GROUPS, 0, 0.0, _NO_DROPOUT, 0, 0),
     )
     return Loss(*loss)
 
 
-def predict(network: Network, columns: np.ndarray, outputs: np.ndarray) -> None:
-    """Fill float64 ``outputs`` (rows, outputs) from ``columns`` (inputs, rows)."""
+def predict(network: Network, inputs: Inputs) -> np.ndarray:
+    """Give the float64 (rows, outputs)."""
+    outputs = np.empty((inputs.n_rows, network.architecture.n_outputs))
     layout, parameters = network.layout, _aligned(network.state[0])
     scratch = _empty(layout.scratch)
-    run_forward(*layout[:4], parameters, scratch, columns, _NO_DROPOUT, outputs)
+    run_forward(*layout[:4], parameters, scratch, inputs.columns, _NO_DROPOUT, outputs)
+    return outputs

@@ -251,6 +251,33 @@ class RegressionObjective:
 Objective = ClassObjective | RegressionObjective
 
 
+class Classification(NamedTuple):
+    """What a classifier's parameters ask for, before any label is seen."""
+
+    class_weight: Any = None
+
+    def summarise(self, y: Values, weights: np.ndarray | None) -> ClassCounts:
+        return ClassCounts.of(y, weights)
+
+    def objective(self, seen: Any) -> ClassObjective:
+        return ClassObjective.fit(seen, self.class_weight)
+
+
+class Regression(NamedTuple):
+    """What a regressor's parameters ask for, before any target is seen."""
+
+    loss: str = "squared_error"
+
+    def summarise(self, y: Values, weights: np.ndarray | None) -> TargetMoments:
+        return TargetMoments.of(y, weights)
+
+    def objective(self, seen: Any) -> RegressionObjective:
+        return RegressionObjective(seen)
+
+
+Task = Classification | Regression
+
+
 def require_columns(y: Values, expected: int) -> None:
     """Refuse targets of another width than the model's."""
     found = y.shape[1] if y.ndim == 2 else 1

@@ -1,4 +1,4 @@
-"""A trained model: an encoding and a network. It is immutable."""
+"""A trained model: an encoder and its networks. It is immutable."""
 
 import threading
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from .._data.containers import Features
 from .._parallel.executors import Executor
 from .encoder import Encoder
 from .network import Network, predict
+from .rows import Inputs
 
 
 @dataclass(frozen=True)
@@ -17,17 +18,28 @@ class Model:
     """All that prediction needs."""
 
     encoder: Encoder
-    network: Network
+    networks: tuple[Network, ...]
+    weights: tuple[float, ...] = (1.0,)
 
-    def outputs(self, columns: np.ndarray, n_rows: int) -> np.ndarray:
-        """Give the network's float64 outputs for encoded columns."""
-        outputs = np.empty((n_rows, self.network.architecture.n_outputs))
-        predict(self.network, columns, outputs)
+    @property
+    def network(self) -> Network:
+        """The leading member, which has the greatest weight."""
+        return self.networks[0]
+
+    def outputs(self, inputs: Inputs) -> np.ndarray:
+        """Give the weighted mean of the networks' float64 (rows, outputs)."""
+        outputs = predict(self.network, inputs)
+        if len(self.networks) > 1:
+            outputs *= self.weights[0]
+            for network, weight in zip(
+                self.networks[1:], self.weights[1:], strict=True
+            ):
+                outputs += weight * predict(network, inputs)
         return outputs
 
-    def respond(self, columns: np.ndarray, n_rows: int, method: str) -> np.ndarray:
-        """Give the outputs as the named method of the target's coding reads them."""
-        return getattr(self.encoder.target, method)(self.outputs(columns, n_rows))
+    def respond(self, inputs: Inputs, method: str) -> np.ndarray:
+        """Give the outputs as the named method of the objective reads them."""
+        return getattr(self.encoder.target, method)(self.outputs(inputs))
 
 
 def respond_in_pieces(
@@ -35,12 +47,12 @@ def respond_in_pieces(
 ) -> np.ndarray:
     """Encode rows and call ``model.respond``, a bounded piece at a time."""
     encoder = model.encoder
-    spare: dict[int, np.ndarray] = {}
+    spare: dict[int, Inputs] = {}
 
     def respond(rows: slice | None) -> np.ndarray:
         table, thread = encoder.schema.read(X, rows), threading.get_ident()
-        spare[thread] = encoder.columns(table, spare.get(thread))
-        return model.respond(spare[thread], len(table), method)
+        spare[thread] = encoder.inputs(table, spare.get(thread))
+        return model.respond(spare[thread], method)
 
     pieces = encoder.schema.pieces(X, encoder.target.n_outputs)
     if len(pieces) < 2:
@@ -54,20 +66,3 @@ def respond_in_pieces(
     with Executor(n_jobs) as executor:
         executor.map(fill, [(rows,) for rows in pieces])
     return result
-
-
-@dataclass(frozen=True)
-class Fit:
-    """A model, and the record of its training.
-
-    ``resolved`` has the values taken for "auto" parameters. ``unsummarised``
-    counts the rows learned online since the encoding last looked at the data.
-    """
-
-    model: Model
-    seed: int
-    resolved: dict
-    n_iter: int = 0
-    losses: tuple[float, ...] = ()
-    validation_losses: tuple[float, ...] = ()
-    unsummarised: int = 0

@@ -18,12 +18,14 @@ _MIN_ROWS, _MAX_RAMPS, _MIN_SHARE = 5000, 64, 4  # For "auto".
 
 
 def choose_ramps(
-    settings: Any, encoder: Encoder, numbers: NumericSketch, hidden: tuple[int, ...]
+    count: Any,
+    fade: bool,
+    encoder: Encoder,
+    numbers: NumericSketch,
+    hidden: tuple[int, ...],
 ) -> tuple[Ramp, ...]:
     """Resolve ``n_ramps``, and place them by the sample in ``numbers``."""
-    count = settings.n_ramps
     # They would multiply the work of a single layer, and fade only if dilations learn.
-    fade = settings.scaling is not None and settings.solver != "sgd"
     pay = fade and len(hidden) > 1 and encoder.n_rows >= _MIN_ROWS
     if count == 0 or (count == "auto" and not pay):
         return ()

@@ -1,25 +1,26 @@
 """Let a model's encoding follow new data, and keep what its network has learned."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._data.containers import Table
-from .._data.summaries import Categories, Moments, Summary
-from .._model.encoder import MAX_LEVELS, Encoder, Vocabulary
+from .._data.summaries import Categories, Summary
+from .._model.encoder import Encoder
 from .._model.network import Network
-from .._model.objectives import ClassObjective, Objective, RegressionObjective
+from .._model.objectives import RegressionObjective
 from .._model.predictor import Model
 from .._model.ramps import move_ramps
 from .._model.scaling import Scaling
+from .._model.vocabulary import MAX_LEVELS, Vocabulary
+from .._training.params import NetworkParams
 from .growth import regrow
+from .moments import FAR, BlendWeights, blend_moments
+from .targets import absorb_target, follow_target
 
 MEMORY = 4096  # Rows over which the scaling forgets.
-_FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regime.
 _CLIPPED = 5.4  # The soft clipping has bent an input this large down from 12 scales.
-_MANY = 1024  # Rows that are believed however far off they lie.
-_SPIKED = 1e4  # A target's scale is a plain deviation, which one spike can set.
 _YOUNG = 20  # Steps before a network has anything worth keeping.
 _MAX_WEIGHT = 10.0  # A larger one would throw most rows outside a unit's wavelet.
 
@@ -51,7 +52,7 @@ def has_strayed(encoder: Encoder, rows: np.ndarray) -> bool:
         n_far or 0 in target.scale.tolist()
     ):
         targets = sizes[:, encoder.n_features : encoder.width(False)]
-        if (targets > np.where(target.scale, _FAR, 0)).any():
+        if (targets > np.where(target.scale, FAR, 0)).any():
             return True
     # A few outliers are no reason; they are clipped.
     if n_far <= many or not encoder.scaling.active:
@@ -59,14 +60,14 @@ def has_strayed(encoder: Encoder, rows: np.ndarray) -> bool:
     return bool((far[:, : len(encoder.scaling.centre)].sum(axis=0) > many).any())
 
 
-def follow(model: Model, summary: Summary, n_rows: int, settings: Any) -> Model:
+def follow(model: Model, summary: Summary, n_rows: int, params: NetworkParams) -> Model:
     """Take in a summary that stands for the latest ``n_rows``."""
     old, remembered = model.encoder, min(model.encoder.n_rows, MEMORY)
-    say = _Say(
+    say = BlendWeights(
         n_rows / (n_rows + remembered), summary.n_rows, remembered, old.n_rows > MEMORY
     )
     batch = Scaling.fit(summary.numbers, old.scaling.active)
-    target, restarted = _follow_target(old.target, summary.target, say, settings)
+    target, restarted = follow_target(old.target, summary.target, say, params)
     scaling, moved = _follow_scaling(old.scaling, batch, say)
     new = Encoder(
         old.schema,
@@ -75,66 +76,26 @@ def follow(model: Model, summary: Summary, n_rows: int, settings: Any) -> Model:
         target,
         old.n_rows + summary.n_rows,
     )
-    network = regrow(model.network, old, new)
-    if network.steps >= _YOUNG and old.scaling.active:
-        network = _absorb_scaling(network, old.scaling, scaling, moved)
-    if isinstance(old.target, RegressionObjective) and isinstance(
-        target, RegressionObjective
-    ):
-        _absorb_target(network, old.target, target, restarted)
-    return Model(new, network)
+    networks = []
+    for network in model.networks:
+        network = regrow(network, old, new)
+        if network.steps >= _YOUNG and old.scaling.active:
+            network = _absorb_scaling(network, old.scaling, scaling, moved)
+        if isinstance(old.target, RegressionObjective):
+            absorb_target(network, old.target, target, restarted)  # type: ignore[arg-type]
+        networks.append(network)
+    return Model(new, tuple(networks), model.weights)
 
 
-class _Say(NamedTuple):
-    """A batch's share in the new scaling, its rows, and those behind the old one."""
-
-    share: float
-    n_rows: int
-    remembered: int
-    is_settled: bool  # The old scaling rests on more rows than it remembers.
-
-
-def _blend(
-    old: Any, batch: Any, say: _Say, spiked: float = np.inf
-) -> tuple[np.ndarray, ...]:
-    """Move each ``centre`` and ``scale`` towards the batch's.
-
-    Also marks the columns that have entered another regime, and so start again.
-    An old scale that is ``spiked`` times the batch's is put down to an outlier.
-    """
-    share, gap = say.share, batch.centre - old.centre
-    gap[np.isnan(gap)] = 0
-    outweighs = say.n_rows >= max(say.remembered, _MANY)
-    limit = np.where((old.scale > 0) & (not outweighs), _FAR * old.scale, np.inf)
-    step, spread = gap.clip(-limit, limit), np.minimum(batch.scale, limit)
-    centre = old.centre + share * step
-    scale = np.hypot(old.scale, step * share**0.5) * (1 - share) ** 0.5
-    scale = np.hypot(scale, spread * share**0.5)
-    # A column that is at rest says little about how far it will move again.
-    at_rest = np.maximum(scale, old.scale * (1 - share / 16))
-    scale = np.where(batch.scale > 0, scale, at_rest)
-
-    # Where many rows agree on another regime, the old one is no guide.
-    jumped = np.abs(gap) > np.maximum(6 * old.scale, 4 * batch.scale)
-    # A batch is often narrow by nature, as in time, so it must rival the old rows.
-    rivals = 4 * say.n_rows >= say.remembered and not say.is_settled
-    narrowed = batch.scale < old.scale / (_FAR**2 if rivals else spiked)
-    moved = (say.n_rows >= 16) & (batch.scale > 0) & (jumped | narrowed)
-    anew = moved | np.isnan(old.centre)
-    return (
-        np.where(anew, batch.centre, centre),
-        np.where(anew, batch.scale, scale),
-        anew,
-    )
-
-
-def _follow_scaling(old: Scaling, batch: Scaling, say: _Say) -> tuple[Scaling, Any]:
+def _follow_scaling(
+    old: Scaling, batch: Scaling, say: BlendWeights
+) -> tuple[Scaling, Any]:
     """Give the new scaling, and mark the columns that have moved far away."""
     fresh = [j for j in batch.flagged.tolist() if j not in old.flagged]
     flagged = np.append(old.flagged, fresh).astype(int)
     if not old.active:
         return replace(old, flagged=flagged), None
-    centre, scale, anew = _blend(old, batch, say)
+    centre, scale, anew = blend_moments(old, batch, say)
     moved = anew & (old.scale > 0) & (np.abs(centre - old.centre) > 6 * old.scale)
     # A logarithmic input stays as it is, unless it has to move with its column.
     tails = old.tails.copy()
@@ -161,27 +122,6 @@ def _follow_levels(levels: Vocabulary, categories: Categories) -> Vocabulary:
         return levels
     keys = np.append(levels.keys, np.array([*fresh], np.uint64))
     return Vocabulary(keys[: MAX_LEVELS - 1], levels.dropped)
-
-
-def _follow_target(
-    old: Objective, batch: Any, say: _Say, settings: Any
-) -> tuple[Objective, Any]:
-    """Give the new coding, and mark the quantities whose scaling starts again."""
-    new: Any = (
-        ClassObjective(batch, None)
-        if isinstance(old, ClassObjective)
-        else RegressionObjective(batch)
-    )
-    if new.n_columns != old.n_columns:
-        raise ValueError(
-            f"y has {new.n_columns} column(s), but the model has {old.n_columns}."
-        )
-    if isinstance(old, ClassObjective):
-        return ClassObjective.fit(old.seen.merge(batch), settings.class_weight), None
-    centre, scale, restarted = _blend(old, new, say, _SPIKED)
-    weight = old.seen.moments.weight + batch.moments.weight
-    moments = Moments(weight, centre, scale * scale * weight)
-    return RegressionObjective(old.seen._replace(moments=moments)), restarted
 
 
 def _absorb_scaling(
@@ -213,23 +153,3 @@ def _absorb_scaling(
         network.array(translations)[:] -= (weights * (offset * shrink)).sum(axis=1)
         weights *= ratio
     return replace(network, architecture=replace(network.architecture, ramps=ramps))
-
-
-def _absorb_target(
-    network: Network,
-    old: RegressionObjective,
-    new: RegressionObjective,
-    restarted: np.ndarray,
-) -> None:
-    """Change the output layer so that predictions stay as they were.
-
-    Outputs that have ``restarted`` move to the new regime instead.
-    """
-    kept = (new.scale > 0) & ~restarted
-    unit = np.where(kept, new.scale, 1.0)
-    ratio = np.where(kept, old.scale / unit, 1.0)
-    head = len(network.architecture.hidden)
-    for name in [f"weights_{head}", *["skip"] * network.architecture.skip]:
-        network.array(name)[:] *= ratio[:, None]
-    translations = network.array(f"translations_{head}")
-    translations[:] = translations * ratio - kept * (old.centre - new.centre) / unit

@@ -3,14 +3,16 @@
 from dataclasses import replace
 from math import dist
 from statistics import fmean
-from types import SimpleNamespace
 from typing import Any
 
 from .._model.encoder import Encoder
+from .._model.fit import Fit
 from .._model.objectives import RegressionObjective
-from .._model.predictor import Fit, Model
+from .._model.online_state import OnlineState
+from .._model.predictor import Model
 from .._training import defaults
 from .._training.config import TrainingConfig, choose_config
+from .._training.params import NetworkParams
 
 LONG_CALL = 2048  # Rows in one call, from which it is trained like a short fit.
 _WIDTH = 32  # Of each hidden layer, if the stream starts with a small batch.
@@ -25,36 +27,19 @@ _ERRORS = 3.0  # Standard errors.
 _CALM = 0.03  # The share of the rate that a fitted model starts with.
 
 
-def _with_autos(settings: Any, **values: Any) -> Any:
-    chosen = SimpleNamespace()
-    fields = vars(chosen)
-    fields.update(vars(settings))
-    for name, value in values.items():
-        if isinstance(fields[name], str):
-            fields[name] = value
-    return chosen
-
-
-def starting_settings(settings: Any, encoder: Encoder) -> Any:
+def starting_params(params: NetworkParams, encoder: Encoder) -> Any:
     """Give the settings for a new network, from the encoding of its first batch."""
     if encoder.n_rows >= LONG_CALL:
-        return settings
-    depth = 2 if isinstance(settings.activation, str) else len(settings.activation)
+        return params
+    depth = 2 if isinstance(params.activation, str) else len(params.activation)
     width = _WIDTH if encoder.target.n_outputs <= 8 else 2 * _WIDTH
-    return _with_autos(settings, hidden_layer_sizes=(width,) * depth)
+    return params.with_defaults(hidden_layer_sizes=(width,) * depth)
 
 
-def _online_record(previous: Fit) -> tuple[float | None, int]:
-    """Give the loss that ``fit`` reached, if it ran, and the online calls since."""
-    if "online" in previous.resolved:
-        return previous.resolved["online"]
-    return min(previous.validation_losses or previous.losses[-1:], default=None), 0
-
-
-def resolved_after(previous: Fit, config: TrainingConfig) -> dict:
-    """Give the next ``Fit.resolved``, which also carries the online record."""
-    reached, n_calls = _online_record(previous)
-    return config.resolved() | {"online": (reached, n_calls + 1)}
+def online_state(previous: Fit) -> OnlineState:
+    """Give a model's online state, or the one that it starts with."""
+    losses = previous.validation_losses or previous.losses[-1:]
+    return previous.online or OnlineState(min(losses, default=None))
 
 
 def restate_losses(previous: Fit, encoder: Encoder) -> Fit:
@@ -68,18 +53,18 @@ def restate_losses(previous: Fit, encoder: Encoder) -> Fit:
     if not varied.any():
         return previous
     factor = fmean((old.scale[varied] / new.scale[varied]).clip(0.5, 2) ** 2)
-    reached, n_calls = _online_record(previous)
-    record = {"online": (reached and reached * factor, n_calls)}
+    reached, n_calls, _ = state = online_state(previous)
+    state = state._replace(reached=reached and reached * factor)
     n_kept = max(len(previous.losses) - n_calls, 0)  # Those of ``fit``.
     online = (loss * factor for loss in previous.losses[n_kept:])
     losses = (*previous.losses[:n_kept], *online)
-    return replace(previous, losses=losses, resolved=previous.resolved | record)
+    return replace(previous, losses=losses, online=state)
 
 
 def _recent_losses(previous: Fit, n_rows: int, spans: int) -> tuple[tuple, int]:
     """Give the online losses of the latest spans, and the calls in one span."""
     span = min(max(4, _EVIDENCE // n_rows), 128)
-    count = min(spans * span, _online_record(previous)[1])
+    count = min(spans * span, online_state(previous).n_calls)
     return previous.losses[-count:] if count else (), span
 
 
@@ -92,10 +77,12 @@ def _lost_skill(model: Model, excess: float, usual: float) -> float:
     return min(excess / max(baseline - usual, 0.4 * baseline, 1e-9), 1.0)
 
 
-def measure_drift(settings: Any, previous: Fit, model: Model, n_rows: int) -> float:
+def measure_drift(
+    params: NetworkParams, previous: Fit, model: Model, n_rows: int
+) -> float:
     """Give the share of its skill that a model has just lost. A given rate stays."""
     losses, span = _recent_losses(previous, n_rows, 16)
-    if len(losses) < 3 * span or not isinstance(settings.learning_rate_init, str):
+    if len(losses) < 3 * span or not isinstance(params.learning_rate_init, str):
         return 0.0
     earlier = losses[:-span]
     usual = fmean(earlier)
@@ -110,7 +97,7 @@ def _rate(previous: Fit, model: Model, n_rows: int, drift: float) -> float:
     widest = max(model.network.architecture.hidden)
     # The gradient of a few rows is noisy, and a wide layer sums many steps.
     rate = _RATE * (min(1.0, _WIDTH / widest) * min(1.0, n_rows / 16)) ** 0.5
-    if (reached := _online_record(previous)[0]) is not None:
+    if (reached := online_state(previous).reached) is not None:
         # Steps that suit a stream would shake apart a fit that still does well.
         losses, span = _recent_losses(previous, n_rows, 2)
         n_calls = max(len(losses), 2 * span * (n_rows < LONG_CALL), 1)
@@ -122,23 +109,26 @@ def _rate(previous: Fit, model: Model, n_rows: int, drift: float) -> float:
 
 
 def choose_online_config(
-    settings: Any, previous: Fit, model: Model, sizes: tuple[int, ...], drift: float
+    params: NetworkParams,
+    previous: Fit,
+    model: Model,
+    sizes: tuple[int, ...],
+    drift: float,
 ) -> TrainingConfig:
     """Choose how to make one pass over blocks of ``sizes`` rows."""
     n_rows = sum(sizes)
-    anneals = n_rows >= LONG_CALL and isinstance(settings.learning_rate_init, str)
+    anneals = n_rows >= LONG_CALL and isinstance(params.learning_rate_init, str)
     # The decay of a fit on few rows, or on noisy ones, must ease as more arrive.
-    n_seen = model.encoder.n_rows + _online_record(previous)[1] * n_rows
+    n_seen = model.encoder.n_rows + online_state(previous).n_calls * n_rows
     most = max(defaults.weight_decay(n_seen), _DECAY)
-    chosen = _with_autos(
-        settings,
+    earlier = previous.resolved[0] if previous.resolved else None
+    chosen = params.with_defaults(
         learning_rate_init=_rate(previous, model, n_rows, drift),
         batch_size=min(256, 32 * (1 + n_rows // LONG_CALL)),
-        weight_decay=min(previous.resolved.get("weight_decay", _DECAY), most),
-        dropout=previous.resolved.get("dropout", 0.0),
+        weight_decay=min(earlier.weight_decay if earlier else _DECAY, most),
+        dropout=earlier.dropout if earlier else 0.0,
+        momentum=_INERTIA if params.solver != "sgd" and n_rows < LONG_CALL else "auto",
     )
-    chosen.learning_rate = "linear" if anneals else "constant"
-    chosen.max_iter, chosen.early_stopping = 1, False
-    if settings.solver != "sgd" and n_rows < LONG_CALL:
-        chosen.momentum = min(settings.momentum, _INERTIA)
+    schedule = "linear" if anneals else "constant"
+    chosen = chosen._replace(learning_rate=schedule, max_iter=1, early_stopping=False)
     return choose_config(chosen, model, sizes, False)

@@ -1,28 +1,36 @@
 """One more pass over new rows, as ``partial_fit`` and streams take it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._data.dataset import Block, Dataset
 from .._data.labels import distinct_labels, unite_labels
-from .._data.summaries import Summary
+from .._data.summaries import Summary, summarise_data
 from .._model.encoder import Encoder
+from .._model.fit import Fit
 from .._model.network import Loss, Network, count_steps, train
 from .._model.objectives import ClassCounts, UnknownLabelError
-from .._model.predictor import Fit, Model
+from .._model.online_state import OnlineState
+from .._model.predictor import Model
+from .._model.rows import Rows
 from .._training.config import TrainingConfig
-from .._training.fitting import make_shards, start_encoder, start_model, summarise_data
-from .._training.local_sgd import Replica, TrainingJob, run_pass
+from .._training.fitting import (
+    start_encoder,
+    start_model,
+    train_one_pass,
+)
+from .._training.params import NetworkParams
 from .._training.seeds import Use, derive, draw_seed
 from .._training.trainer import require_finite
 from .adaptation import follow, has_strayed, has_unseen_values
 from .defaults import (
     choose_online_config,
     measure_drift,
-    resolved_after,
+    online_state,
     restate_losses,
-    starting_settings,
+    starting_params,
 )
 from .growth import revive
 
@@ -36,36 +44,34 @@ _MAX_TARGET = 30.0  # Scales. A spike beyond it would stall the solver for long.
 
 
 def update(
-    settings: Any, data: Dataset, previous: Fit | None, classes: Any = None
+    params: NetworkParams, data: Dataset, previous: Fit | None, classes: Any = None
 ) -> Fit:
     """Let the encoding follow the data when that is due, then train for one pass."""
     block = data.block
     if (
         block is not None
         and previous is not None
-        and _may_wait(settings, previous, block)
+        and _may_wait(params, previous, block)
     ):
         rows = _encode_if_familiar(block, previous.model.encoder, classes)
         if rows is not None:
-            model, config = _prepare(settings, previous, previous.model, (len(rows),))
+            model, config = _prepare(params, previous, previous.model, (len(rows),))
             trained = _train_directly(previous, model, rows, config)
-            waiting = previous.unsummarised + len(rows)
-            return _record(previous, model, *trained, config, waiting)
+            waiting = online_state(previous).unsummarised + len(rows)
+            return _record(previous, model, trained, config, waiting)
 
-    summary = _summarise(settings, data, previous, classes)
+    summary = _summarise(params, data, previous, classes)
     if previous is None:
-        seed = draw_seed(settings.random_state)
-        encoder = start_encoder(settings, data, summary)
-        model = start_model(
-            starting_settings(settings, encoder), encoder, summary, seed
-        )
-        previous = Fit(model, seed, {})
+        seed = draw_seed(params.random_state)
+        encoder = start_encoder(params, summary)
+        model = start_model(starting_params(params, encoder), encoder, summary, seed)
+        previous = Fit(model, seed)
     else:
-        n_rows = previous.unsummarised + summary.n_rows
+        n_rows = online_state(previous).unsummarised + summary.n_rows
         n_rows = min(n_rows, _MAX_UNSUMMARISED_CALLS * summary.n_rows)
-        model = follow(previous.model, summary, n_rows, settings)
+        model = follow(previous.model, summary, n_rows, params)
         previous = restate_losses(previous, model.encoder)
-    model, config = _prepare(settings, previous, model, summary.sizes)
+    model, config = _prepare(params, previous, model, summary.sizes)
     if (
         block is not None
         and len(block.X) <= _MAX_DIRECT_ROWS
@@ -74,35 +80,39 @@ def update(
         trained = _train_directly(previous, model, _encode(block, model), config)
     else:
         seed = derive(previous.seed, previous.n_iter)
-        shards, _ = make_shards(data, None, summary, model.encoder, config, seed)
-        job, replica = TrainingJob(config, shards, seed), Replica(model.network)
-        ((replica, loss, _),) = run_pass(data.executor, [job], [replica], 0, [])
-        trained = replica.network, loss
-    return _record(previous, model, *trained, config, 0)
+        configs = [config] * len(model.networks)
+        trained = train_one_pass(data, summary, model, configs, seed)
+    return _record(previous, model, trained, config, 0)
 
 
-def _may_wait(settings: Any, previous: Fit, block: Block) -> bool:
+def _may_wait(params: NetworkParams, previous: Fit, block: Block) -> bool:
     """Tell whether familiar rows can be learned without summarising them."""
     n_rows, n_calls = len(block.X), min(_MAX_UNSUMMARISED_CALLS, previous.n_iter)
     limit = min(n_calls * n_rows, _MAX_UNSUMMARISED_ROWS)
-    is_alone = settings.n_replicas in ("auto", "partitions", 1)
-    return is_alone and n_rows > 0 and previous.unsummarised + n_rows <= limit
+    is_alone = params.n_replicas in ("auto", "partitions", 1)
+    return (
+        is_alone
+        and n_rows > 0
+        and online_state(previous).unsummarised + n_rows <= limit
+    )
 
 
 def _prepare(
-    settings: Any, previous: Fit, model: Model, sizes: tuple[int, ...]
+    params: NetworkParams, previous: Fit, model: Model, sizes: tuple[int, ...]
 ) -> tuple[Model, TrainingConfig]:
-    drift = measure_drift(settings, previous, model, sum(sizes))
+    drift = measure_drift(params, previous, model, sum(sizes))
     if drift > _ABRUPT:
         seed = derive(previous.seed, Use.GROW, previous.n_iter)
-        model = Model(model.encoder, revive(model.network, seed))
-    return model, choose_online_config(settings, previous, model, sizes, drift)
+        model = replace(model, networks=tuple(revive(n, seed) for n in model.networks))
+    return model, choose_online_config(params, previous, model, sizes, drift)
 
 
 def _summarise(
-    settings: Any, data: Dataset, previous: Fit | None, classes: Any
+    params: NetworkParams, data: Dataset, previous: Fit | None, classes: Any
 ) -> Summary:
-    summary = summarise_data(settings, data, previous)
+    summary = summarise_data(
+        data, params.task, previous.model.encoder.schema if previous else None
+    )
     if classes is None or summary.target.multilabel:
         return summary
     named = distinct_labels(np.asarray(classes))[1]
@@ -110,19 +120,17 @@ def _summarise(
     return summary._replace(target=target)
 
 
-def _encode(block: Block, model: Model) -> np.ndarray:
+def _encode(block: Block, model: Model) -> Rows:
     encoder = model.encoder
     rows = encoder.rows(block)
     if not isinstance(encoder.target.seen, ClassCounts):
-        targets = rows[:, encoder.n_features : encoder.width(False)]
+        targets = rows.dense[:, encoder.n_features : encoder.width(False)]
         if len(rows) < _MAX_TARGET**2:  # With more, a row can be that far out by right.
             targets.clip(-_MAX_TARGET, _MAX_TARGET, out=targets)
     return rows
 
 
-def _encode_if_familiar(
-    block: Block, encoder: Encoder, classes: Any
-) -> np.ndarray | None:
+def _encode_if_familiar(block: Block, encoder: Encoder, classes: Any) -> Rows | None:
     """Encode the rows, unless the encoding has to follow them first."""
     seen: Any = encoder.target.seen
     named = (
@@ -137,36 +145,37 @@ def _encode_if_familiar(
         rows = encoder.rows(Block(table, block.y, block.weights))
     except UnknownLabelError:
         return None
-    return None if not len(rows) or has_strayed(encoder, rows) else rows
+    return None if not len(rows) or has_strayed(encoder, rows.dense) else rows
 
 
 def _train_directly(
-    previous: Fit, model: Model, rows: np.ndarray, config: TrainingConfig
-) -> tuple[Network, Loss]:
+    previous: Fit, model: Model, rows: Rows, config: TrainingConfig
+) -> list[tuple[Network, Loss]]:
     rates = config.rates(0.0, 1.0, count_steps(len(rows), config.optimizer.batch_size))
     seed = derive(previous.seed, previous.n_iter)
-    return train(model.network, rows, config.optimizer, rates, seed)
+    return [train(n, rows, config.optimizer, rates, seed) for n in model.networks]
 
 
 def _record(
     previous: Fit,
     model: Model,
-    network: Network,
-    loss: Loss,
+    trained: list[tuple[Network, Loss]],
     config: TrainingConfig,
     unsummarised: int,
 ) -> Fit:
-    require_finite(network, loss, config)
-    losses = previous.losses
+    for network, loss in trained:
+        require_finite(network, loss, config)
+    losses, loss, state = previous.losses, trained[0][1], online_state(previous)
     if loss.weight:  # Class weights of zero can leave none.
         losses += (loss.mean,)
         losses = losses[-MAX_CURVE:]
     return Fit(
-        Model(model.encoder, network),
+        Model(model.encoder, tuple(network for network, _ in trained), model.weights),
         previous.seed,
-        resolved_after(previous, config),
+        (config.resolved(),) * len(trained),
         previous.n_iter + 1,
         losses,
         previous.validation_losses,
-        unsummarised,
+        OnlineState(state.reached, state.n_calls + 1, unsummarised),
+        previous.importances,
     )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.containers import Table
-from .._io.format.fit import require
+from .._io.format.checks import require
 from .._model.metrics import ClassTally, ErrorTally
 from .._online.drift import UsualError
 from .results import History

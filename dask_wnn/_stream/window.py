@@ -10,8 +10,8 @@ from scipy.sparse import issparse, vstack
 
 from .._data.containers import Table, as_features, join_rows, take_rows
 from .._data.dataset import make_block
-from .._estimators.base import TableEstimator
-from .._estimators.lazy import check_columns
+from .._estimators.columns import check_columns
+from .._estimators.table import TableEstimator
 from .._online.drift import UsualError
 
 # The automatic window. It reaches back so many rows, or batches if that is further.

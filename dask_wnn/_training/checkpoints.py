@@ -11,7 +11,7 @@ from .._data.containers import as_floats
 from .._data.dataset import Block, Dataset
 from .._data.schema import Schema
 from .._io import archive
-from .._io.format.fit import pack_network, unpack_network
+from .._io.format.network import pack_network, unpack_network
 from .._model.encoder import Encoder
 from .._model.objectives import ClassObjective, distinct_labels
 from .local_sgd import Replica

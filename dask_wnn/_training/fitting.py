@@ -1,29 +1,25 @@
 """One fit, from users' data to a model."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.labels import require_weighted_classes
 from .._data.schema import Schema
-from .._data.summaries import Summary, merge_summaries, require_rows, summarise
+from .._data.summaries import Summary, summarise_data
 from .._model.encoder import Encoder
-from .._model.network import initialise
+from .._model.fit import Fit
+from .._model.network import Loss, Network, initialise
 from .._model.objectives import (
     ClassCounts,
-    ClassObjective,
-    Objective,
-    RegressionObjective,
-    TargetMoments,
 )
-from .._model.predictor import Fit, Model
-from .._online.adaptation import follow
+from .._model.predictor import Model
 from .._parallel.executors import Handle
 from .checkpoints import Checkpoint
 from .config import TrainingConfig, choose_architecture, choose_config
-from .local_sgd import Replica, TrainingJob
+from .local_sgd import Replica, TrainingJob, run_pass
+from .params import NetworkParams
 from .progress import show_progress
 from .seeds import Use, derive, draw_seed
 from .shards import (
@@ -37,35 +33,38 @@ from .trainer import TrainState, require_useful, run_passes
 
 
 def fit(
-    settings: Any, data: Dataset, validation: Dataset | None, previous: Fit | None
+    params: NetworkParams,
+    data: Dataset,
+    validation: Dataset | None,
+    previous: Fit | None,
+    follow: Callable,
 ) -> Fit:
-    """Train on paired data, carrying on from ``previous`` if it is given.
-
-    ``settings`` has the estimators' parameters as attributes.
-    """
+    """Train on paired data, carrying on from ``previous`` if it is given."""
     # Summarise.
-    summary = summarise_data(settings, data, previous)
+    known = previous.model.encoder.schema if previous else None
+    require_memory(data.executor, 4 * (data.n_rows or 0) * data.sample.shape[1])
+    summary = summarise_data(data, params.task, known)
     if previous is None:
-        require_classes(summary, [settings])
-    seed = draw_seed(settings.random_state) if previous is None else previous.seed
+        require_classes(summary, [params])
+    seed = draw_seed(params.random_state) if previous is None else previous.seed
     if previous is None:
-        encoder = start_encoder(settings, data, summary)
-        model = start_model(settings, encoder, summary, seed)
+        encoder = start_encoder(params, summary)
+        model = start_model(params, encoder, summary, seed)
     else:
-        model = follow(previous.model, summary, summary.n_rows, settings)
+        model = follow(previous.model, summary, summary.n_rows, params)
     config = choose_config(
-        settings, model, summary.sizes, validation is not None, summary.evenness
+        params, model, summary.sizes, validation is not None, summary.evenness
     )
     if validation is not None:
-        summarise_validation(settings, validation, model.encoder.schema)
+        summarise_validation(params, validation, model.encoder.schema)
 
     run, checkpoint = TrainState(Replica(model.network), model.network), None
-    if settings.checkpoint is not None:
+    if params.checkpoint is not None:
         facts: list = [model.network.architecture, config]
-        facts += [] if settings.random_state is None else [seed]
+        facts += [] if params.random_state is None else [seed]
         facts += [] if previous is None else [model.network.state]
         datasets = [data] if validation is None else [data, validation]
-        checkpoint = Checkpoint(settings.checkpoint, datasets, model.encoder, facts)
+        checkpoint = Checkpoint(params.checkpoint, datasets, model.encoder, facts)
         seed, run = checkpoint.read() or (seed, run)
         if run.is_over(config):
             return conclude(run, model.encoder, config, seed, previous)
@@ -76,7 +75,7 @@ def fit(
     # Train, in rounds.
     job = TrainingJob(config, shards, derive(seed, previous.n_iter if previous else 0))
     passes = run_passes(data.executor, [job], [run], held)
-    if settings.verbose:
+    if params.verbose:
         passes = show_progress(passes, config.max_iter, summary.n_rows)
     for (run,) in passes:
         if checkpoint is not None:
@@ -97,31 +96,26 @@ def conclude(
     baseline = encoder.target.baseline()[1]
     # A fitted network can start out worse than a constant, if the target has changed.
     require_useful(run, max(baseline, run.losses[0]) if previous else baseline, config)
-    model = Model(encoder, run.best)
-    earlier = previous or Fit(model, seed, {})
+    model = Model(encoder, (run.best,))
+    earlier = previous or Fit(model, seed)
     return Fit(
-        *(model, seed, run.steer(config).resolved(), earlier.n_iter + len(run.losses)),
+        *(
+            model,
+            seed,
+            (run.steer(config).resolved(),),
+            earlier.n_iter + len(run.losses),
+        ),
         earlier.losses + run.losses,
         earlier.validation_losses + (() if config.watch else run.validation_losses),
     )
 
 
-def _summarise(settings: Any, data: Dataset, schema: Schema) -> Summary:
-    kind = ClassCounts if hasattr(settings, "class_weight") else TargetMoments
-    return require_rows(data.reduce(summarise, merge_summaries, schema, kind))
-
-
-def summarise_data(settings: Any, data: Dataset, previous: Fit | None) -> Summary:
-    """Check and summarise the training data, in one pass."""
-    schema = previous.model.encoder.schema if previous else Schema.infer(data.sample)
-    require_memory(data.executor, 4 * (data.n_rows or 0) * len(schema.kinds))
-    return _summarise(settings, data, schema)
-
-
-def summarise_validation(settings: Any, validation: Dataset, schema: Schema) -> None:
+def summarise_validation(
+    params: NetworkParams, validation: Dataset, schema: Schema
+) -> None:
     """Check the validation set before any training."""
     try:
-        _summarise(settings, validation, schema)
+        summarise_data(validation, params.task, schema)
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from error
 
@@ -134,28 +128,25 @@ def require_classes(summary: Summary, networks: Sequence) -> None:
     if np.count_nonzero(target.weights) < 2:
         label = target.classes.tolist()[target.weights.argmax()]
         raise ValueError(f"y holds only one class, {label!r}; at least two are needed.")
-    for settings in networks:
-        require_weighted_classes(settings.class_weight, target.classes)
+    for params in networks:
+        require_weighted_classes(params.task.class_weight, target.classes)
 
 
-def start_encoder(settings: Any, data: Dataset, summary: Summary) -> Encoder:
+def start_encoder(params: NetworkParams, summary: Summary) -> Encoder:
     """Learn the encoding from a first summary."""
-    target: Objective = (
-        ClassObjective.fit(summary.target, settings.class_weight)
-        if isinstance(summary.target, ClassCounts)
-        else RegressionObjective(summary.target)
-    )
-    schema = Schema.infer(data.sample)
-    return Encoder.fit(schema, summary, target, settings.scaling is not None)
+    target = params.task.objective(summary.target)
+    return Encoder.fit(summary, target, params.scaling is not None)
 
 
-def start_model(settings: Any, encoder: Encoder, summary: Summary, seed: int) -> Model:
+def start_model(
+    params: NetworkParams, encoder: Encoder, summary: Summary, seed: int
+) -> Model:
     """Draw a network that starts out near the best constant prediction."""
-    architecture = choose_architecture(settings, encoder, summary.numbers)
+    architecture = choose_architecture(params, encoder, summary.numbers)
     network = initialise(architecture, derive(seed, Use.INITIALISE))
     outputs = f"translations_{len(architecture.hidden)}"
     network.array(outputs)[:] = -encoder.target.baseline()[0]
-    return Model(encoder, network)
+    return Model(encoder, (network,))
 
 
 def plan_shards(
@@ -197,3 +188,17 @@ def make_shards(
         )
         return shards, executor.persist(held)
     return shards, shards if config.held_fraction else []
+
+
+def train_one_pass(
+    data: Dataset,
+    summary: Summary,
+    model: Model,
+    configs: Sequence[TrainingConfig],
+    seed: int,
+) -> list[tuple[Network, Loss]]:
+    """Take each of a model's networks through one pass over summarised data."""
+    shards, _ = make_shards(data, None, summary, model.encoder, configs[0], seed)
+    jobs = [TrainingJob(config, shards, seed) for config in configs]
+    results = run_pass(data.executor, jobs, [*map(Replica, model.networks)], 0, [])
+    return [(replica.network, loss) for replica, loss, _ in results]

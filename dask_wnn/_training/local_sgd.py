@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model.network import Loss, Network, count_steps, evaluate, train
+from .._model.rows import Rows
 from .._parallel.executors import Executor, Handle
 from .config import TrainingConfig
 from .overfitting import N_GROUPS
@@ -100,7 +101,9 @@ def local_step(
     rates = config.rates(
         *visit.progress, count_steps(len(rows), config.optimizer.batch_size)
     )
-    network, loss = train(replica.network, rows, config.optimizer, rates, visit.seed)
+    network, loss = train(
+        replica.network, Rows(rows), config.optimizer, rates, visit.seed
+    )
     return Replica(network, replica.velocity, replica.loss.plus(loss), replica.earlier)
 
 
@@ -137,7 +140,7 @@ def merge(momentum: float, start: Replica, *replicas: Replica) -> Replica:
 def validate(replica: Replica, shard: Shard, n_groups: int) -> Loss:
     """Measure the loss on a shard's held-out rows, as the median over some groups."""
     groups = (stretch(shard.held, i, i + 1, n_groups) for i in range(n_groups))
-    losses = [evaluate(replica.network, rows) for rows in groups]
+    losses = [evaluate(replica.network, Rows(rows)) for rows in groups]
     weight = add_losses(*losses).weight
     means = [loss.mean for loss in losses if loss.weight]
     return Loss(median(means) * weight, weight) if weight else Loss()

@@ -54,7 +54,7 @@ def _encode(
     seed: int,
     size: int | None,
 ) -> Shard:
-    rows = encoder.rows(block)
+    rows = encoder.rows(block).dense
     if size is not None and len(rows) != size:
         raise ValueError(
             f"A partition had {size} rows, and {len(rows)} when it was computed again. "

@@ -18,7 +18,7 @@ from sklearn.metrics import r2_score
 
 from dask_wnn._data.schema import Schema
 from dask_wnn._data.summaries import MAX_DISTINCT, Categories
-from dask_wnn._model.encoder import MAX_LEVELS
+from dask_wnn._model.vocabulary import MAX_LEVELS
 
 RETYPINGS = {
     "objects": lambda X: X.astype(object),
@@ -93,7 +93,7 @@ def test_a_column_of_distinct_strings_is_bounded_and_keeps_frequent_ones(regress
     ids[::10] = "frequent"
     y = (ids == "frequent").astype(float)
     model = regressor(max_iter=1, batch_size=256).fit(ids.to_frame("id"), y)
-    assert len(model._model.encoder.levels[0]) <= MAX_LEVELS
+    assert len(model._model.encoding.levels[0]) <= MAX_LEVELS
     found = model.predict(pd.DataFrame({"id": ["frequent", "new"]}))
     assert found == pytest.approx([1, 0], abs=0.1)
 
@@ -214,12 +214,12 @@ def test_ambiguous_column_names_are_refused(numbers, regressor):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("gap", ["", "NA"])
 def test_csv_files_give_the_model_of_the_clean_frame(
-    encoder, gap, tmp_path, mixed, regressor
+    encoding, gap, tmp_path, mixed, regressor
 ):
     X, y = mixed
     padded = X.assign(site=" " + X["site"] + " ", y=y.round(6))
     path = tmp_path / "table.csv"
-    padded.to_csv(path, index=False, na_rep=gap, encoder=encoder, lineterminator="\r\n")
+    padded.to_csv(path, index=False, na_rep=gap, encoding=encoding, lineterminator="\r\n")
     expected = regressor().fit(X, y.round(6)).predict(X)
     for frame in (pd.read_csv(path), dd.read_csv(path)):
         model = regressor().fit(frame.drop(columns="y"), frame["y"])

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from dask_wnn._data.dataset import Dataset, executor_for
 from dask_wnn._data.schema import PIECE, Schema
 from dask_wnn._data.summaries import merge_summaries, summarise
-from dask_wnn._model.objectives import ClassCounts, TargetMoments
+from dask_wnn._model.objectives import Classification, Regression
 
 TYPES = {
     "number": ["float64", "float32", "Float64", "double[pyarrow]", object],
@@ -55,8 +55,8 @@ def test_summaries_ignore_chunks_order_and_types(
 ):
     X, y = table(rows, types)
     other_X, other_y = table(random.sample(rows, len(rows)), other_types)
-    expected = summary_of(X, y, ClassCounts)
-    found = summary_of(chunked(other_X, cuts), other_y, ClassCounts)
+    expected = summary_of(X, y, Classification())
+    found = summary_of(chunked(other_X, cuts), other_y, Classification())
     assert found.n_rows == len(rows)
     assert_equal(found.categories, expected.categories)
     assert_equal(found.target, expected.target)
@@ -85,11 +85,11 @@ def test_a_block_of_several_pieces_agrees_with_numpy():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3 * PIECE // 50, 50))
     y, weights = 1e9 + rng.normal(size=len(X)), rng.integers(3, size=len(X))
-    found, used = summary_of(X, y, TargetMoments, weights), weights > 0
+    found, used = summary_of(X, y, Regression(), weights), weights > 0
     assert_array_equal(found.numbers.low, X[used].min(axis=0))
     assert_array_equal(
         found.numbers.rows,
-        summary_of(X[used][::-1], y[used], TargetMoments).numbers.rows,
+        summary_of(X[used][::-1], y[used], Regression()).numbers.rows,
     )
     weight, mean, scatter = found.target.moments
     assert_allclose(mean - 1e9, np.average(y - 1e9, weights=weights), atol=1e-6)

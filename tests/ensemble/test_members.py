@@ -62,13 +62,13 @@ def test_copies_get_their_own_seeds_inside_pipelines_too(ensemble, blobs):
 
 
 def test_networks_share_one_encoded_copy(ensemble, blobs, monkeypatch):
-    encoded, columns = [], Encoder.columns
+    encoded, columns = [], Encoder.inputs
 
     def count(self, table, *spare):
         encoded.append(len(table))
         return columns(self, table, *spare)
 
-    monkeypatch.setattr(Encoder, "columns", count)
+    monkeypatch.setattr(Encoder, "inputs", count)
     for sampling in "reorder", "partition":
         model = ensemble(n_estimators=5, sampling=sampling, threshold=None, refit=False)
         model.fit(*blobs).predict(blobs[0])

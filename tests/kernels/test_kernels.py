@@ -15,6 +15,7 @@ from dask_wnn._model.network import (
     predict,
     train,
 )
+from dask_wnn._model.rows import Inputs, Rows
 
 
 def make(architecture, n_rows, weighted=False, seed=0):
@@ -41,15 +42,13 @@ def make(architecture, n_rows, weighted=False, seed=0):
 def run(network, rows):
     architecture = network.architecture
     columns = rows[:, : architecture.n_numbers + len(architecture.embeddings)].T.copy()
-    outputs = np.empty((len(rows), architecture.n_outputs))
-    predict(network, columns, outputs)
-    return outputs
+    return predict(network, Inputs(columns, None, len(rows)))
 
 
 def step(network, rows, solver="adam", rate=0.0, momentum=0.0, decay=0.0, dropout=0.0):
     dropouts = (dropout,) * len(network.architecture.hidden)
     optimizer = OptimizerConfig(solver, len(rows), momentum, decay, dropouts, True)
-    return train(network, rows, optimizer, np.array([rate]), 1)
+    return train(network, Rows(rows), optimizer, np.array([rate]), 1)
 
 
 def kernel_gradient(network, rows):
@@ -111,7 +110,9 @@ def test_any_shape_matches_the_reference(reference, architecture, n_rows, weight
     expected = reference.outputs(architecture, arrays, rows)
     assert_allclose(run(network, rows), expected, atol=1e-4)
     total = reference.summed_loss(architecture, arrays, rows)
-    assert evaluate(network, rows).total == pytest.approx(total, rel=1e-4, abs=1e-3)
+    assert evaluate(network, Rows(rows)).total == pytest.approx(
+        total, rel=1e-4, abs=1e-3
+    )
     for name, slopes in kernel_gradient(network, rows).items():
         direction = rng.normal(size=slopes.shape)
         up, down = (
@@ -162,7 +163,7 @@ def test_dropout_silences_its_share_of_units_and_scales_the_rest():
     assert step(network, rows, dropout=0.2)[1].mean == pytest.approx(
         variance / 2, rel=0.1
     )
-    assert evaluate(network, rows).mean < 1e-9
+    assert evaluate(network, Rows(rows)).mean < 1e-9
 
 
 def test_training_leaves_its_arguments_alone():

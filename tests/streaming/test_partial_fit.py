@@ -29,7 +29,7 @@ def follow(model, X, y):
     twin = copy.copy(model).set_params(**FROZEN)
     for _ in range(60):  # Familiar rows are not summarised at every call.
         twin.partial_fit(X, y)
-    assert twin._model.encoding.n_rows > model._model.encoding.n_rows
+    assert twin._model.encoder.n_rows > model._model.encoder.n_rows
     return twin
 
 
@@ -45,7 +45,7 @@ def test_new_scales_leave_predictions_alone(regressor, shift, gain, offset, fact
     twin = copy.copy(regressor).set_params(**FROZEN)
     # A first missing value makes the encoding look at the batch.
     twin.partial_fit(X.assign(**numbers, still=np.nan), y * factor + offset)
-    old, new = regressor._model.encoding, twin._model.encoding
+    old, new = regressor._model.encoder, twin._model.encoder
     assert (old.scaling.centre[:2] != new.scaling.centre[:2]).all()
     assert old.target.scale != new.target.scale
     assert_allclose(twin.predict(X), regressor.predict(X), atol=1e-4)
@@ -175,8 +175,7 @@ def test_one_far_row_leaves_predictions_alone(regressor):
     twin = copy.copy(regressor).set_params(**FROZEN)
     twin.partial_fit(X[:1].assign(u=1e6), y[:1])
     assert (
-        twin._model.encoding.scaling.scale[0]
-        > regressor._model.encoding.scaling.scale[0]
+        twin._model.encoder.scaling.scale[0] > regressor._model.encoder.scaling.scale[0]
     )
     assert_allclose(twin.predict(X), regressor.predict(X), atol=1e-4)
 

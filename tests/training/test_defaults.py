@@ -119,7 +119,7 @@ def test_the_resolved_values_give_the_same_model(waves):
         if value == "auto" and name != "n_iter_no_change"
     }
     explicit = WNNRegressor(random_state=0, **resolved).fit(X, y)
-    assert len(resolved) == 9
+    assert len(resolved) == 11
     assert explicit.loss_curve_ == automatic.loss_curve_
 
 

@@ -1,0 +1,113 @@
+"""What every estimator of tables shares: its columns, and one immutable fit."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.utils import Tags
+
+from .._data.dataset import Dataset
+from .._data.schema import Schema
+from .._model.predictor import respond_in_pieces
+from .._parallel.executors import Executor
+from .._storable import Storable
+from .columns import check_columns
+from .lazy import respond
+from .validation import Rule, check_parameters
+
+
+class TableEstimator(Storable, BaseEstimator):
+    """An estimator whose fitted attributes all come from one immutable ``_fit``.
+
+    Training replaces it in one assignment. So a failed fit changes nothing, and
+    another thread always predicts with one whole model.
+    """
+
+    _rules: ClassVar[dict[str, Rule]]
+
+    @property
+    def _fitted(self) -> Any:
+        if self._fit is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet; call fit first."
+            )
+        return self._fit
+
+    @property
+    def _model(self) -> Any:
+        return self._fitted.model
+
+    @property
+    def _schema(self) -> Schema:
+        return self._model.encoder.schema
+
+    def _responder(self, method: str) -> Callable:
+        return partial(respond_in_pieces, model=self._model, method=method)
+
+    def _respond(self, X: Any, method: str) -> Any:
+        twin = self.__copy__()  # Another thread may replace the fit meanwhile.
+        encoder = twin._model.encoder
+        labels = getattr(encoder.target, "classes", None)
+        return respond(twin, encoder.schema, X, twin._responder(method), labels)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._schema.kinds)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if self._schema.names is None:
+            raise AttributeError("feature_names_in_: X had no column names.")
+        return np.array(self._schema.names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fit is not None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags
+
+    def _pair(
+        self, executor: Executor, X: Any, y: Any, weights: Any, continuing: bool
+    ) -> Dataset:
+        """Check the parameters, and pair training data."""
+        check_parameters(self, self._rules)
+        data = Dataset(executor, X, y, weights)
+        if continuing:
+            check_columns(self, self._schema, data.sample)
+        if data.y_shape == (1,) and is_classifier(self):
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected.",
+                DataConversionWarning,
+                stacklevel=3,
+            )
+        return data
+
+
+def pair_validation(data: Dataset, X_val: Any, y_val: Any) -> Dataset | None:
+    """Pair the validation set, which must have the training data's columns."""
+    if X_val is None and y_val is None:
+        return None
+    if X_val is None or y_val is None:
+        raise ValueError("Pass X_val and y_val together, or neither.")
+    try:
+        validation = Dataset(data.executor, X_val, y_val)
+    except ValueError as error:
+        raise ValueError(f"In X_val and y_val: {error}") from error
+    expected, found = (Schema.infer(d.sample) for d in (data, validation))
+    names_differ = expected.names and found.names and expected.names != found.names
+    if names_differ or len(expected.kinds) != len(found.kinds):
+        wanted, given = (
+            s.names or f"{len(s.kinds)} features" for s in (expected, found)
+        )
+        raise ValueError(f"X_val has {given}, but X has {wanted}.")
+    n_wanted, n_given = (int(np.prod(d.y_shape)) for d in (data, validation))
+    if n_given != n_wanted:
+        raise ValueError(f"y_val has {n_given} column(s), but y has {n_wanted}.")
+    return validation

@@ -1,0 +1,11 @@
+"""A schema and a vocabulary of format 1."""
+
+import numpy as np
+
+
+def upgrade_schema(names: tuple | None, kinds: tuple) -> dict:
+    return {"names": names, "kinds": kinds}
+
+
+def upgrade_vocabulary(keys: np.ndarray, dropped: int) -> dict:
+    return {"keys": keys, "dropped": dropped}

@@ -1,0 +1,5 @@
+"""A learner of format 1."""
+
+
+def upgrade_learner(state: dict) -> dict:
+    return state

@@ -1,0 +1,5 @@
+"""A network of format 1."""
+
+
+def upgrade_network(state: dict) -> dict:
+    return state
