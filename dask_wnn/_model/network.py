@@ -1,7 +1,7 @@
 """A network's parameters, and the plain functions that train and run it."""
 
 from ctypes import addressof, c_float
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -35,6 +35,21 @@ class Network:
     def array(self, name: str) -> np.ndarray:
         """Give a view of one named parameter array."""
         return self.layout.view(self.state[0], name)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Give a view of each named array, stacked on its moments if it has any."""
+        layout = self.layout
+        return {name: layout.view(self.state, name) for name in layout.places}
+
+    def copy(self) -> "Network":
+        """Give a network whose arrays may be changed."""
+        return replace(self, state=self.state.copy())
+
+    @classmethod
+    def zeros(cls, architecture: Architecture, steps: int = 0) -> "Network":
+        """Give a network of zeros, to be filled through ``arrays``."""
+        state = np.zeros((3, lay_out(architecture).size), np.float32)
+        return cls(architecture, state, steps)
 
     def effective(self, name: str) -> np.ndarray:
         """Copy a named array as the equations use it.

@@ -219,7 +219,9 @@ def test_csv_files_give_the_model_of_the_clean_frame(
     X, y = mixed
     padded = X.assign(site=" " + X["site"] + " ", y=y.round(6))
     path = tmp_path / "table.csv"
-    padded.to_csv(path, index=False, na_rep=gap, encoding=encoding, lineterminator="\r\n")
+    padded.to_csv(
+        path, index=False, na_rep=gap, encoding=encoding, lineterminator="\r\n"
+    )
     expected = regressor().fit(X, y.round(6)).predict(X)
     for frame in (pd.read_csv(path), dd.read_csv(path)):
         model = regressor().fit(frame.drop(columns="y"), frame["y"])
