@@ -1,6 +1,7 @@
 """Pair X, y and weights, row by row, into blocks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from .containers import (
     check_shape,
     take_rows,
 )
-from .fingerprints import PairingMark
+from .fingerprints import PairingMark, hash_groups
 from .partitions import (
     Partitions,
     RowView,
@@ -26,41 +27,61 @@ from .partitions import (
     simplify_together,
 )
 
-_NAMES = "X", "y", "sample_weight"
+_NAMES = "X", "y", "sample_weight", "groups"
 _UNSTEADY_LENGTHS = (
     "The partitions' lengths differ from the declared chunks, or change each time "
     "that they are computed."
 )
 
 
-class Block(NamedTuple):
-    """Some rows in memory. ``weights`` is None where all are equal."""
+@dataclass(frozen=True)
+class Block:
+    """Some rows in memory.
+
+    ``weights`` is None where all are equal. ``groups`` has a hash of each row's
+    group, if the rows come in groups.
+    """
 
     X: Features
     y: Values
-    weights: np.ndarray | None
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    def __iter__(self) -> Iterator:
+        parts = self.X, self.y, self.weights, self.groups
+        return iter(parts[: 3 if self.groups is None else 4])
+
+    def _replace(self, **changes: Any) -> "Block":
+        return replace(self, **changes)
+
+    def take(self, rows: Any) -> "Block":
+        """Select rows by position, with a slice, a mask or integers."""
+        return Block(*(None if p is None else take_rows(p, rows) for p in self))
 
 
-def _require_equal(lengths: list[int]) -> None:
-    if len(set(lengths)) > 1:
-        found = ", ".join(f"{a} has {n}" for a, n in zip(_NAMES, lengths, strict=False))
+def _require_equal(lengths: list[int | None]) -> None:
+    named = [(a, n) for a, n in zip(_NAMES, lengths, strict=False) if n is not None]
+    if len({n for _, n in named}) > 1:
+        found = ", ".join(f"{name} has {n}" for name, n in named)
         raise ValueError(f"Found inconsistent numbers of samples: {found} rows.")
 
 
-def make_block(X: Any, y: Any, weights: Any = None) -> Block:
+def make_block(X: Any, y: Any, weights: Any = None, groups: Any = None) -> Block:
     """Check and pair data in memory."""
     X, y = as_features(X), as_values(y, "y")
     if weights is not None:
         weights = as_weights(
             np.full(len(X), weights) if np.isscalar(weights) else weights
         )
-    _require_equal([len(part) for part in (X, y, weights) if part is not None])
+    if groups is not None:
+        groups = hash_groups(as_values(groups, "groups"))
+    _require_equal([p if p is None else len(p) for p in (X, y, weights, groups)])
     if y.ndim == 2 and y.shape[1] == 0:
         raise ValueError("y has no columns.")
-    return Block(X, y, weights)
+    return Block(X, y, weights, groups)
 
 
-def _as_parts(X: Any, y: Any, weights: Any) -> list:
+def _as_parts(X: Any, y: Any, weights: Any, groups: Any) -> list:
     """Give X, y and any weights, each lazy or in memory, in one order of rows."""
     if np.isscalar(weights):
         # Equal weights change nothing, unless they are zero.
@@ -69,16 +90,16 @@ def _as_parts(X: Any, y: Any, weights: Any) -> list:
                 "Every sample_weight is zero; at least one must be positive."
             )
         weights = None
-    X, *others = simplify_together(X, y, *([] if weights is None else [weights]))
+    X, *others = simplify_together(X, y, weights, groups)
     if isinstance(X, RowView):
         others = [part.compute() if is_lazy(part) else part for part in others]
     others = [
-        part if is_lazy(part) else as_values(part, name)
+        part if part is None or is_lazy(part) else as_values(part, name)
         for part, name in zip(others, _NAMES[1:], strict=False)
     ]
     if isinstance(X, RowView):
-        _require_equal([len(X), *map(len, others)])
-        others = [part[X.order] for part in others]
+        _require_equal([p if p is None else len(p) for p in (X, *others)])
+        others = [part if part is None else part[X.order] for part in others]
     return [X if is_lazy(X) else as_features(X), *others]
 
 
@@ -104,6 +125,7 @@ class Dataset:
         X: Any,
         y: Any,
         weights: Any = None,
+        groups: Any = None,
         *,
         once: bool = False,
     ) -> None:
@@ -118,13 +140,13 @@ class Dataset:
         self._parts: list[Any] = []
         self.block: Block | None = None
         self.n_rows: int | None = None
-        if is_lazy(X) or is_lazy(y) or is_lazy(weights):
-            self._pair_lazily(_as_parts(X, y, weights))
+        if any(map(is_lazy, (X, y, weights, groups))):
+            self._pair_lazily(_as_parts(X, y, weights, groups))
             return
-        block = self.block = make_block(X, y, weights)
+        block = self.block = make_block(X, y, weights, groups)
         self.sample, self.y_shape = block.X, block.y.shape[1:]
         self.n_rows = len(block.X)
-        self._calls = [tuple(executor.share(p) for p in block if p is not None)]
+        self._calls = [tuple(map(executor.share, (X, y, weights, groups)))]
 
     def _pair_lazily(self, given: list) -> None:
         executor = self.executor
@@ -136,10 +158,13 @@ class Dataset:
         counts = {
             len(part.handles) if isinstance(part, Partitions) else None
             for part in self._parts
+            if part is not None
         }
-        if len(counts) == 1 and any(part.lengths is None for part in self._parts):
+        if len(counts) == 1 and any(p and p.lengths is None for p in self._parts):
             # Probably cut alike. The first pass finds out, which saves a pass.
-            self._calls = list(zip(*(p.handles for p in self._parts), strict=True))
+            nothing = [None] * len(self._parts[0].handles)
+            columns = (p.handles if p else nothing for p in self._parts)
+            self._calls = list(zip(*columns, strict=True))
         else:
             self._align()
         if is_lazy(given[0]):
@@ -156,7 +181,11 @@ class Dataset:
         ]
         _require_equal(
             [
-                sum(p.lengths or ()) if isinstance(p, Partitions) else len(p)
+                sum(p.lengths or ())
+                if isinstance(p, Partitions)
+                else p
+                if p is None
+                else len(p)
                 for p in parts
             ]
         )
@@ -165,7 +194,7 @@ class Dataset:
         columns = (
             part.recut(lengths, executor)
             if isinstance(part, Partitions)
-            else [take_rows(part, rows) for rows in slices]
+            else [part if part is None else take_rows(part, rows) for rows in slices]
             for part in parts
         )
         self._calls, self.n_rows = list(zip(*columns, strict=True)), sum(lengths)
@@ -234,7 +263,7 @@ class _Merge:
 
 
 def _pair_parts(parts: tuple) -> Block | None:
-    is_even = len({np.shape(part)[0] for part in parts}) == 1
+    is_even = len({np.shape(part)[0] for part in parts if part is not None}) == 1
     return make_block(*parts) if is_even else None
 
 

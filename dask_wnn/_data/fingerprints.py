@@ -13,6 +13,17 @@ from .containers import take_rows
 from .schema import plain_numbers
 
 
+def hash_groups(groups: Any) -> np.ndarray:
+    """Hash each row's group by its text, so that 7, 7.0 and "7" are one group."""
+    if groups.ndim == 2 and groups.shape[1] != 1:
+        raise ValueError(f"groups must have one value a row, not {groups.shape[1]}.")
+    codes, values = pd.factorize(groups[:, 0] if groups.ndim == 2 else groups)
+    if (codes < 0).any():
+        raise ValueError("groups holds a missing value; give every row a group.")
+    texts = [str(value).removesuffix(".0") for value in pd.Index(values).tolist()]
+    return pd.util.hash_array(np.array(texts, object), categorize=False)[codes]
+
+
 def order_mark(part: Any) -> int:
     """Hash a sample of a partition's rows, in order."""
     sample = take_rows(part, slice(None, None, 1 + len(part) // 64))

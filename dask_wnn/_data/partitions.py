@@ -70,6 +70,15 @@ def simplify_together(*data: Any) -> list:
     return [type(part)(next(plans)) if is_frame(part) else part for part in data]
 
 
+def persist_together(*data: Any) -> list:
+    """Compute lazy X, y and weights once, and keep them while the results live.
+
+    Whatever is not a Dask collection comes back as it is.
+    """
+    data = tuple(simplify_together(*data))
+    return list(dask.persist(*data, traverse=False, optimize_graph=False))
+
+
 @dataclass(frozen=True)
 class Partitions:
     """Handles to consecutive stretches of rows, with their lengths if known."""
