@@ -42,3 +42,18 @@ def scheduler(request):
     else:
         with dask.config.set(scheduler=request.param):
             yield request.param
+
+
+class AfterEachPass:
+    """A scikit-learn callback that calls ``action(number)``; True stops the fit."""
+
+    def __init__(self, action):
+        self.action = action
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = setup
+
+    def on_fit_task_end(self, estimator, context):
+        return context.task_name == "pass" and self.action(context.task_id)

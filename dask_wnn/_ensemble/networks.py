@@ -2,23 +2,24 @@
 
 import copy
 from collections.abc import Hashable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from itertools import cycle
 from typing import Any
 
 from .._data.dataset import Dataset
 from .._data.summaries import Summary
 from .._model.encoder import Encoder
 from .._model.fit import Fit
-from .._parallel.executors import Handle
+from .._model.network import Network
 from .._training.checkpoints import Checkpoint
 from .._training.config import TrainingConfig, choose_config
-from .._training.fitting import conclude, plan_shards, start_encoder, start_model
-from .._training.local_sgd import Replica, TrainingJob
-from .._training.progress import show_progress
+from .._training.data import Part, encode_data
+from .._training.fitting import conclude, make_job, start_encoder, start_model, steering
+from .._training.jobs import TrainingJob
+from .._training.progress import ProgressBar, Reporter
 from .._training.seeds import derive, draw_seed
-from .._training.shards import encode_blocks, require_memory
-from .._training.trainer import TrainState, run_passes
+from .._training.trainer import train
 from .sampling import Subset
 from .variety import VARIATIONS, paced
 
@@ -35,18 +36,23 @@ class _Trainee:
     encoder: Encoder
     config: TrainingConfig
     seed: int
-    run: TrainState
-    checkpoint: Checkpoint | None = None
+    network: Network
+    state: Any = None
 
     @property
     def needs(self) -> Hashable:
         """What the shards depend on; members that agree on it share them."""
         return id(self.encoder), self.config.held_fraction, self.config.mix
 
+    def job(self, part: int) -> TrainingJob:
+        return make_job(
+            self.network, self.config, derive(self.seed, self.config.max_iter), part
+        )
+
     def finish(self) -> Any:
         member = copy.copy(self.member)
         previous = self.member._fit
-        fit = conclude(self.run, self.encoder, self.config, self.seed, previous)
+        fit = conclude(self.job(0), self.state, self.encoder, self.seed, previous)
         member._fit = (
             fit if previous is None else replace(fit, resolved=previous.resolved)
         )
@@ -83,7 +89,7 @@ class NetworkTrainer:
             if self.varied:
                 n_inputs = model.network.architecture.n_inputs
                 config = variation.apply(config, sum(share.sizes), n_inputs)
-            run = TrainState(Replica(model.network), model.network)
+            run = model.network
             trainees.append(_Trainee(member, share, model.encoder, config, seed, run))
         return self._teach(trainees)
 
@@ -94,10 +100,16 @@ class NetworkTrainer:
             fit: Fit = member._fit
             config = choose_config(member._params, fit.model, share.sizes, False)
             n_passes = max(1, round(fit.n_iter * REFIT_PASSES))
-            config = replace(config, max_iter=n_passes, held_fraction=0, patience=None)
+            config = replace(
+                config,
+                max_iter=n_passes,
+                held_fraction=0,
+                patience=None,
+                tolerance=None,
+            )
             rate = member.learning_rate_init_ * REFIT_RATE
             config = paced(config, rate, member.weight_decay_)
-            run = TrainState(Replica(fit.model.network), fit.model.network)
+            run = fit.model.network
             encoder = fit.model.encoder
             trainees.append(_Trainee(member, share, encoder, config, fit.seed, run))
         return self._teach(trainees)
@@ -105,63 +117,36 @@ class NetworkTrainer:
     def _teach(self, trainees: Sequence[_Trainee]) -> list:
         groups: dict[Hashable, list[_Trainee]] = {}
         for trainee in trainees:
-            self._resume(trainee)
             groups.setdefault(trainee.needs, []).append(trainee)
         for group in groups.values():
             self._run(group)
         return [trainee.finish() for trainee in trainees]
 
-    def _resume(self, trainee: _Trainee) -> None:
-        if (directory := trainee.member.checkpoint) is None:
-            return
-        network = trainee.run.best
-        facts = [network.architecture, network.state, trainee.config]
-        facts += [self.seed, trainee.seed]
-        datasets = [d for d in (trainee.share, self.validation) if d is not None]
-        trainee.checkpoint = Checkpoint(directory, datasets, trainee.encoder, facts)
-        _, trainee.run = trainee.checkpoint.read() or (None, trainee.run)
-
-    def _make_shards(
-        self, group: Sequence[_Trainee]
-    ) -> tuple[dict[Subset, list[Handle]], list[Handle]]:
-        """Give each share's shards, and those to validate on, from one reading."""
-        executor, encoder = group[0].share.executor, group[0].encoder
-        config = max((t.config for t in group), key=lambda config: config.n_replicas)
-        require_memory(executor, 4 * self.summary.n_rows * encoder.n_features)
-        plans = {}
-        for share in dict.fromkeys(trainee.share for trainee in group):
-            summary = self.summary._replace(sizes=share.sizes)
-            plans[share] = plan_shards(share, summary, encoder, config, self.seed)
-        kept = executor.persist([shard for plan in plans.values() for shard in plan])
-        waiting = iter(kept)
-        shards = {share: [*islice(waiting, len(plan))] for share, plan in plans.items()}
-        if self.validation is None:
-            return shards, kept if config.held_fraction else []
-        held = encode_blocks(self.validation, encoder, 1, False, self.seed)
-        return shards, executor.persist(held)
-
     def _run(self, group: Sequence[_Trainee]) -> None:
         """Take members that can share shards through their passes."""
-        shards, validating = self._make_shards(group)
-        # A lockstep needs all at the same pass, which an interruption can upset.
-        cohorts: dict[int, list[_Trainee]] = {}
-        for trainee in group:
-            cohorts.setdefault(len(trainee.run.losses), []).append(trainee)
-        for cohort in cohorts.values():
-            jobs = [
-                TrainingJob(
-                    t.config, shards[t.share], derive(t.seed, t.config.max_iter)
-                )
-                for t in cohort
-            ]
-            runs = [trainee.run for trainee in cohort]
-            passes = run_passes(cohort[0].share.executor, jobs, runs, validating)
+        subsets = [*dict.fromkeys(trainee.share for trainee in group)]
+        encoder, config = group[0].encoder, group[0].config
+        data = encode_data(
+            [Part(subset, subset.sizes) for subset in subsets],
+            self.validation,
+            encoder,
+            self.seed,
+            n_replicas=max(trainee.config.n_replicas for trainee in group),
+            mix=config.mix,
+            with_folds=config.held_fraction > 0,
+        )
+        jobs = [trainee.job(subsets.index(trainee.share)) for trainee in group]
+        n_rows = sum(subsets[0].sizes)
+        callbacks = steering(encoder, n_rows)
+        if (directory := group[0].member.checkpoint) is not None:
+            facts = [self.seed, *([j.network.state, *j[1:]] for j in jobs)]
+            datasets = [d for d in (*subsets, self.validation) if d is not None]
+            callbacks.append(
+                Checkpoint(directory, datasets, encoder, facts, self.seed).stage(0)
+            )
+        with closing(ProgressBar()) as bar:
             if self.verbose:
-                total = max(trainee.config.max_iter for trainee in cohort)
-                n_rows = sum(sum(trainee.share.sizes) for trainee in cohort)
-                passes = show_progress(passes, total, n_rows)
-            for runs in passes:
-                for trainee, run in zip(cohort, runs, strict=True):
-                    if trainee.checkpoint is not None and run is not trainee.run:
-                        trainee.checkpoint.write(trainee.seed, run)
-                    trainee.run = run
+                bar.start(max(job.config.max_iter for job in jobs))
+                callbacks.append(Reporter([bar], list, n_rows))
+            for trainee, state in zip(group, train(jobs, data, callbacks), strict=True):
+                trainee.state = state

@@ -1,6 +1,5 @@
 """How the default members differ from one another."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,16 +33,13 @@ class Variation(NamedTuple):
         """Adjust the recipe that a single network would follow."""
         if n_rows < SMALL:  # Too few to tell that it does.
             return config
-        watch = config.watch
-        if watch is not None:
-            # Where the watch asks for ten times the decay, all members get the same.
-            watch = watch._replace(
-                tolerance=_TOLERANCE, power=1 - math.log10(self.decay)
-            )
+        tolerance = config.tolerance and _TOLERANCE
         rate, decay = config.rate, config.optimizer.weight_decay
         if n_inputs > _WIDE:
             decay *= 2
-        return paced(replace(config, watch=watch), rate * self.rate, decay * self.decay)
+        return paced(
+            replace(config, tolerance=tolerance), rate * self.rate, decay * self.decay
+        )
 
 
 # In an order that makes any first few of them varied too.

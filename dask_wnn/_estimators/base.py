@@ -4,6 +4,7 @@ from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from .._data.dataset import executor_for
 from .._io.format.fit import pack_fit, unpack_fit
@@ -15,6 +16,7 @@ from .._training import fitting
 from .._training.config import require_same_shape
 from .._training.params import NetworkParams
 from .explanations import ExplanationMixin
+from .listeners import listening
 from .table import TableEstimator, pair_validation
 
 _read_params = attrgetter(*NetworkParams._fields[1:])
@@ -24,7 +26,7 @@ def _resolved(name: str) -> Any:
     return property(lambda self: getattr(self._fitted.resolved[0], name))
 
 
-class BaseWNN(ExplanationMixin, TableEstimator):
+class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
     """A wavelet network's training methods and fitted attributes."""
 
     _fit: Fit | None
@@ -86,6 +88,7 @@ class BaseWNN(ExplanationMixin, TableEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -118,9 +121,11 @@ class BaseWNN(ExplanationMixin, TableEstimator):
             The fitted estimator. After an error it is as it was before.
         """
         previous = self._fit if self.warm_start else None
-        with executor_for(
-            X, y, sample_weight, X_val, y_val, n_jobs=self.n_jobs
-        ) as executor:
+        given = X, y, sample_weight, X_val, y_val
+        with (
+            executor_for(*given, n_jobs=self.n_jobs) as executor,
+            listening(self, X, y, sample_weight) as listeners,
+        ):
             data = self._pair(executor, X, y, sample_weight, previous is not None)
             if previous is not None:
                 require_same_shape(self._params, previous.model)
@@ -130,6 +135,7 @@ class BaseWNN(ExplanationMixin, TableEstimator):
                 pair_validation(data, X_val, y_val),
                 previous,
                 follow,
+                listeners,
             )
         return self
 

@@ -14,8 +14,8 @@ from .._io import archive
 from .._io.format.network import pack_network, unpack_network
 from .._model.encoder import Encoder
 from .._model.objectives import ClassObjective, distinct_labels
-from .local_sgd import Replica
-from .trainer import TrainState
+from .callbacks import Callback
+from .jobs import TrainingJob, TrainState
 
 
 def _digest_block(block: Block, schema: Schema, labelled: bool) -> bytes:
@@ -31,8 +31,8 @@ def _digest_block(block: Block, schema: Schema, labelled: bool) -> bytes:
             arrays.append(as_floats(y, "y"))
         for array in arrays:
             digest.update(array.tobytes())
-    if block.weights is not None:
-        digest.update(block.weights.tobytes())
+    for array in block[2:]:  # The weights and the groups.
+        digest.update(b"none" if array is None else array.tobytes())
     return digest.digest()
 
 
@@ -47,56 +47,70 @@ def _describe(value: Any) -> Any:
 
 
 class Checkpoint:
-    """The file for one fit. Other fits' files in the directory are never opened."""
+    """The file for one fit. Other fits' files in the directory are never opened.
+
+    It holds the seed, and the states of each of the fit's calls of ``train`` so far.
+    """
 
     def __init__(
         self,
         directory: Any,
         datasets: Sequence[Dataset],
         encoder: Encoder,
-        settings: list,
+        facts: list,
+        seed: int,
     ) -> None:
-        """``settings`` holds all else that the result depends on."""
+        """``facts`` holds all else that the result depends on, but for the seed."""
         labelled = isinstance(encoder.target, ClassObjective)
         digests = [
             data.reduce(_digest_block, _digest_all, encoder.schema, labelled)
             for data in datasets
         ]
-        facts = [
-            encoder.schema,
-            encoder.scaling.inputs,
-            encoder.target.class_weights,
-        ]
-        name = _digest_all(*digests, repr(_describe(facts + settings)).encode()).hex()
+        facts = [archive.VERSION, encoder.schema, *facts]
+        name = _digest_all(*digests, repr(_describe(facts)).encode()).hex()
         self.path = Path(directory) / f"{name[:32]}.checkpoint"
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        stored = archive.read(self.path) if self.path.exists() else {}
+        self.seed: int = stored.get("seed", seed)
+        self._stages: dict[int, list] = stored.get("stages", {})
 
-    def read(self) -> tuple[int, TrainState] | None:
-        """Give the seed and the run that were stored, if any."""
-        if not self.path.exists():
-            return None
-        state = archive.read(self.path)
-        network, best = (unpack_network(state[key]) for key in ("network", "best"))
-        velocity = None
-        if state["velocity"] is not None:
-            velocity = np.zeros_like(network.state[0])
-            for name, array in state["velocity"].items():
-                network.layout.view(velocity, name)[...] = array
-        curves = (tuple(state[key].tolist()) for key in ("losses", "validation_losses"))
-        return state["seed"], TrainState(Replica(network, velocity), best, *curves)
+    def stage(self, number: int) -> Callback:
+        """Give the callback that resumes, and stores, one call of ``train``."""
+        return _Stage(self, number)
 
-    def write(self, seed: int, run: TrainState) -> None:
-        """Store the run after a pass."""
-        network, velocity = run.replica[:2]
-        layout = network.layout
-        state = {
-            "seed": seed,
-            "network": pack_network(network),
-            "best": pack_network(run.best),
-            "velocity": None
-            if velocity is None
-            else {name: layout.view(velocity, name) for name in layout.places},
-            "losses": np.array(run.losses),
-            "validation_losses": np.array(run.validation_losses),
-        }
-        archive.write(self.path, state)
+    def read(self, stage: int) -> list[TrainState] | None:
+        packed = self._stages.get(stage)
+        return None if packed is None else [*map(_unpack_state, packed)]
+
+    def write(self, stage: int, states: Sequence[TrainState]) -> None:
+        self._stages[stage] = [*map(_pack_state, states)]
+        archive.write(self.path, {"seed": self.seed, "stages": self._stages})
+
+
+class _Stage(Callback):
+    def __init__(self, checkpoint: Checkpoint, number: int) -> None:
+        self.checkpoint, self.number = checkpoint, number
+
+    def on_start(
+        self, jobs: Sequence[TrainingJob], states: list[TrainState]
+    ) -> list[TrainState]:
+        return self.checkpoint.read(self.number) or states
+
+    def on_pass_end(
+        self, jobs: Sequence[TrainingJob], states: list[TrainState]
+    ) -> list[TrainState]:
+        self.checkpoint.write(self.number, states)
+        return states
+
+
+def _pack_state(state: TrainState) -> dict:
+    return vars(state) | {
+        "network": pack_network(state.network),
+        "best": state.best and pack_network(state.best),
+    }
+
+
+def _unpack_state(state: dict) -> TrainState:
+    network = unpack_network(state["network"])
+    best = state["best"] and unpack_network(state["best"])
+    return TrainState(**state | {"network": network, "best": best})

@@ -1,6 +1,6 @@
 """The settings of one fit, with every "auto" resolved from the size of the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from .._model.fit import Resolved
 from .._model.network import OptimizerConfig
 from .._model.ramps import choose_ramps
 from . import defaults
-from .overfitting import WeightDecayController
 from .params import NetworkParams
 
 SCHEDULES = ("linear", "cosine", "constant")
@@ -23,7 +22,7 @@ _WARM_UP = 0.15  # Of the fit.
 class TrainingConfig:
     """How one network is trained.
 
-    With ``patience``, held-out rows choose the best pass. With a ``watch``, they
+    With ``patience``, held-out rows choose the best pass. With a ``tolerance``, they
     steer the weight decay for a while, and then join the other rows.
     """
 
@@ -38,7 +37,16 @@ class TrainingConfig:
     held_fraction: float
     patience: int | None
     tol: float
-    watch: WeightDecayController | None
+    tolerance: float | None
+
+    def scaled(self, rate: float = 1.0, decay: float = 1.0) -> "TrainingConfig":
+        """Give these settings with factors on the learning rate and weight decay."""
+        if rate == decay == 1:
+            return self
+        optimizer = self.optimizer._replace(
+            weight_decay=self.optimizer.weight_decay * decay
+        )
+        return replace(self, rate=self.rate * rate, optimizer=optimizer)
 
     def resolved(self) -> Resolved:
         """Give the values taken for the parameters that may be "auto"."""
@@ -161,15 +169,7 @@ def choose_config(
         and evenness > 0.25  # A few heavy rows would decide both losses.
         and defaults.watches_overfitting(n_rows, architecture.n_inputs)
     )
-    watch, held_fraction = None, 0.0
-    if watching:
-        held_fraction, baseline = (
-            defaults.WATCHED_FRACTION,
-            model.encoder.target.baseline()[1],
-        )
-        watch = WeightDecayController(
-            max_iter // 2, held_fraction * n_rows, float(baseline)
-        )
+    held_fraction = defaults.WATCHED_FRACTION if watching else 0.0
     if stopping and not has_validation:
         held_fraction = float(params.validation_fraction)
     patience = _chosen(params.n_iter_no_change, max(10, max_iter // 2))
@@ -188,7 +188,7 @@ def choose_config(
         held_fraction=held_fraction,
         patience=int(patience) if stopping else None,
         tol=float(params.tol),
-        watch=watch,
+        tolerance=0.22 if watching else None,
     )
 
 

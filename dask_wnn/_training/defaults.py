@@ -4,6 +4,16 @@ import math
 
 SMALL, LARGE = 1000, 50_000  # Rows.
 WATCHED_FRACTION = 0.15
+MAX_DECAY_FACTOR = 30.0
+
+# The hold-out.
+SPARING_CLASS_ROWS = 5  # A rarer class needs all its rows to be learned at all.
+CHANCE_ROWS = 1024  # Enough to tell how often two rows of a column are equal.
+CHANCE_EQUALS = (
+    0.1  # With fewer equals expected of a row, those that it has are copies.
+)
+COPIES_AT_ODDS = 0.05  # Copies agree on their target, but for a few that are chance.
+COPIED_KINDS = 10  # Under the root of this times the rows, distinct rows are a lookup.
 
 
 def hidden_layer_sizes(n_rows: int) -> tuple[int, int]:

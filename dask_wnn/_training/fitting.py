@@ -1,12 +1,14 @@
 """One fit, from users' data to a model."""
 
 from collections.abc import Callable, Sequence
+from math import isnan
 
 import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.labels import require_weighted_classes
 from .._data.schema import Schema
+from .._data.split import Folds
 from .._data.summaries import Summary, summarise_data
 from .._model.encoder import Encoder
 from .._model.fit import Fit
@@ -15,21 +17,16 @@ from .._model.objectives import (
     ClassCounts,
 )
 from .._model.predictor import Model
-from .._parallel.executors import Handle
+from .callbacks import Callback, EarlyStopping, WeightDecayController
 from .checkpoints import Checkpoint
 from .config import TrainingConfig, choose_architecture, choose_config
-from .local_sgd import Replica, TrainingJob, run_pass
+from .data import Part, encode_data
+from .jobs import TrainingJob, TrainState
 from .params import NetworkParams
-from .progress import show_progress
+from .progress import Listener, Reporter
 from .seeds import Use, derive, draw_seed
-from .shards import (
-    SHARD_BYTES,
-    encode_blocks,
-    held_rows,
-    require_memory,
-    shuffle_into_shards,
-)
-from .trainer import TrainState, require_useful, run_passes
+from .shards import require_memory
+from .trainer import require_useful, train
 
 
 def fit(
@@ -38,9 +35,9 @@ def fit(
     validation: Dataset | None,
     previous: Fit | None,
     follow: Callable,
+    listeners: Sequence[Listener] = (),
 ) -> Fit:
     """Train on paired data, carrying on from ``previous`` if it is given."""
-    # Summarise.
     known = previous.model.encoder.schema if previous else None
     require_memory(data.executor, 4 * (data.n_rows or 0) * data.sample.shape[1])
     summary = summarise_data(data, params.task, known)
@@ -52,61 +49,88 @@ def fit(
         model = start_model(params, encoder, summary, seed)
     else:
         model = follow(previous.model, summary, summary.n_rows, params)
+    encoder = model.encoder
     config = choose_config(
         params, model, summary.sizes, validation is not None, summary.evenness
     )
     if validation is not None:
-        summarise_validation(params, validation, model.encoder.schema)
+        summarise_validation(params, validation, encoder.schema)
 
-    run, checkpoint = TrainState(Replica(model.network), model.network), None
+    callbacks = steering(encoder, summary.n_rows)
     if params.checkpoint is not None:
-        facts: list = [model.network.architecture, config]
+        facts: list = [
+            params._replace(checkpoint=None, verbose=0, random_state=None),
+            config,
+        ]
         facts += [] if params.random_state is None else [seed]
         facts += [] if previous is None else [model.network.state]
         datasets = [data] if validation is None else [data, validation]
-        checkpoint = Checkpoint(params.checkpoint, datasets, model.encoder, facts)
-        seed, run = checkpoint.read() or (seed, run)
-        if run.is_over(config):
-            return conclude(run, model.encoder, config, seed, previous)
+        checkpoint = Checkpoint(params.checkpoint, datasets, encoder, facts, seed)
+        seed = checkpoint.seed
+        callbacks.append(checkpoint.stage(0))
 
-    # Encode and mix.
-    shards, held = make_shards(data, validation, summary, model.encoder, config, seed)
+    shards = encode_data(
+        [Part(data, summary.sizes)],
+        validation,
+        encoder,
+        seed,
+        n_replicas=config.n_replicas,
+        mix=config.mix,
+        with_folds=config.held_fraction > 0,
+    )
+    job = make_job(
+        model.network, config, derive(seed, previous.n_iter if previous else 0)
+    )
 
-    # Train, in rounds.
-    job = TrainingJob(config, shards, derive(seed, previous.n_iter if previous else 0))
-    passes = run_passes(data.executor, [job], [run], held)
-    if params.verbose:
-        passes = show_progress(passes, config.max_iter, summary.n_rows)
-    for (run,) in passes:
-        if checkpoint is not None:
-            checkpoint.write(seed, run)
+    def finish(states: list[TrainState]) -> Fit:
+        return conclude(job, states[0], encoder, seed, previous)
 
-    # Keep the best.
-    return conclude(run, model.encoder, config, seed, previous)
+    for listener in listeners:
+        listener.start(config.max_iter)
+    states = train(
+        [job], shards, [*callbacks, Reporter(listeners, finish, summary.n_rows)]
+    )
+    return finish(states)
+
+
+def steering(encoder: Encoder, n_rows: int) -> list[Callback]:
+    """Give the callbacks that act on held-out losses."""
+    return [
+        EarlyStopping(),
+        WeightDecayController(encoder.target.baseline()[1], n_rows),
+    ]
+
+
+def make_job(
+    network: Network, config: TrainingConfig, seed: int, part: int = 0
+) -> TrainingJob:
+    held = Folds.share(config.held_fraction) if config.held_fraction else Folds()
+    return TrainingJob(network, config, seed, held, part=part)
 
 
 def conclude(
-    run: TrainState,
+    job: TrainingJob,
+    state: TrainState,
     encoder: Encoder,
-    config: TrainingConfig,
     seed: int,
     previous: Fit | None = None,
 ) -> Fit:
-    """Keep a finished run's best network, and add its curves to any earlier ones."""
+    """Keep a finished job's network, and add its curves to any earlier ones."""
     baseline = encoder.target.baseline()[1]
     # A fitted network can start out worse than a constant, if the target has changed.
-    require_useful(run, max(baseline, run.losses[0]) if previous else baseline, config)
-    model = Model(encoder, (run.best,))
+    require_useful(
+        state, max(baseline, state.losses[0]) if previous else baseline, job.config
+    )
+    model = Model(encoder, (state.result,))
     earlier = previous or Fit(model, seed)
     return Fit(
-        *(
-            model,
-            seed,
-            (run.steer(config).resolved(),),
-            earlier.n_iter + len(run.losses),
-        ),
-        earlier.losses + run.losses,
-        earlier.validation_losses + (() if config.watch else run.validation_losses),
+        model,
+        seed,
+        (state.config(job).resolved(),),
+        earlier.n_iter + len(state.losses),
+        earlier.losses + state.losses,
+        earlier.validation_losses
+        + (() if job.config.tolerance else state.validation_losses),
     )
 
 
@@ -149,47 +173,6 @@ def start_model(
     return Model(encoder, (network,))
 
 
-def plan_shards(
-    data: Dataset, summary: Summary, encoder: Encoder, config: TrainingConfig, seed: int
-) -> list[Handle]:
-    """Make the tasks that encode the data and, if asked to, mix it."""
-    executor, row_bytes = data.executor, 4 * encoder.width(summary.weighted)
-    require_memory(executor, summary.n_rows * row_bytes)
-    blocks = encode_blocks(
-        data, encoder, config.held_fraction, config.mix, seed, summary.sizes
-    )
-    blocks = [block for block, size in zip(blocks, summary.sizes, strict=True) if size]
-    if not config.mix:
-        return blocks
-    sizes = [size * row_bytes for size in summary.sizes if size]
-    n_shards = config.n_replicas * -(-sum(sizes) // (config.n_replicas * SHARD_BYTES))
-    return shuffle_into_shards(
-        executor, blocks, sizes, n_shards, derive(seed, Use.DEAL)
-    )
-
-
-def make_shards(
-    data: Dataset,
-    validation: Dataset | None,
-    summary: Summary,
-    encoder: Encoder,
-    config: TrainingConfig,
-    seed: int,
-) -> tuple[list[Handle], list[Handle]]:
-    """Encode the data once; give the shards to train on and those to validate on."""
-    executor = data.executor
-    shards = executor.persist(plan_shards(data, summary, encoder, config, seed))
-    if validation is not None:
-        held = encode_blocks(validation, encoder, 1, False, seed)
-        return shards, executor.persist(held)
-    if config.held_fraction and executor.has_cluster():
-        held = executor.prioritise(
-            executor.map(held_rows, [(shard,) for shard in shards])
-        )
-        return shards, executor.persist(held)
-    return shards, shards if config.held_fraction else []
-
-
 def train_one_pass(
     data: Dataset,
     summary: Summary,
@@ -198,7 +181,22 @@ def train_one_pass(
     seed: int,
 ) -> list[tuple[Network, Loss]]:
     """Take each of a model's networks through one pass over summarised data."""
-    shards, _ = make_shards(data, None, summary, model.encoder, configs[0], seed)
-    jobs = [TrainingJob(config, shards, seed) for config in configs]
-    results = run_pass(data.executor, jobs, [*map(Replica, model.networks)], 0, [])
-    return [(replica.network, loss) for replica, loss, _ in results]
+    n_replicas = max(config.n_replicas for config in configs)
+    shards = encode_data(
+        [Part(data, summary.sizes)],
+        None,
+        model.encoder,
+        seed,
+        n_replicas=n_replicas,
+        mix=configs[0].mix,
+        with_folds=False,
+    )
+    jobs = [
+        TrainingJob(network, config, seed)
+        for network, config in zip(model.networks, configs, strict=True)
+    ]
+    # The loss is NaN if class weights of zero have left no row to learn.
+    return [
+        (state.network, Loss() if isnan(loss := state.losses[0]) else Loss(loss, 1.0))
+        for state in train(jobs, shards)
+    ]

@@ -1,21 +1,21 @@
 """Local SGD: replicas train side by side, and are merged after each round."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from itertools import zip_longest
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
+from .._data.split import Folds
 from .._model.network import Loss, Network, count_steps, evaluate, train
 from .._model.rows import Rows
-from .._parallel.executors import Executor, Handle
+from .._parallel.executors import Handle
 from .config import TrainingConfig
-from .overfitting import N_GROUPS
+from .data import TrainingData
+from .jobs import TrainingJob, TrainState
 from .seeds import Use, derive
-from .shards import Shard, stretch
 
 
 class Replica(NamedTuple):
@@ -37,73 +37,61 @@ class ShardSlice(NamedTuple):
     rows: tuple[int, int, int]
     progress: tuple[float, float]
     seed: int
-    with_held: bool
 
 
-@dataclass(frozen=True)
-class TrainingJob:
-    """What one network trains on, and how."""
+def plan_rounds(
+    config: TrainingConfig, n_shards: int, seed: int, number: int
+) -> list[list[list[ShardSlice]]]:
+    """Plan pass ``number``: for each round, each replica's slices.
 
-    config: TrainingConfig
-    shards: Sequence[Handle]
-    seed: int
-
-    def validates(self, number: int) -> bool:
-        """Tell whether the held-out rows are still held out in pass ``number``."""
-        return self.config.watch is None or number < self.config.watch.n_passes
-
-    def rounds(self, number: int) -> list[list[list[ShardSlice]]]:
-        """Plan pass ``number``: for each round, each replica's visits.
-
-        Laid end to end, the shards are cut evenly among the replicas, and each
-        replica's part among the rounds. So a replica keeps to the same shards,
-        and they stay on its worker.
-        """
-        config, n_shards = self.config, len(self.shards)
-        n_rounds = config.rounds_per_pass if config.n_replicas > 1 else n_shards
-        whole, plan = config.n_replicas * n_rounds, []
-        with_held = not self.validates(number)
-        parts = sorted(
-            range(n_rounds), key=lambda i: derive(self.seed, Use.ORDER, number, i)
-        )
-        for position, part in enumerate(parts):
-            now = number * n_rounds + position
-            replicas = []
-            for replica in range(config.n_replicas):
-                start = (replica * n_rounds + part) * n_shards
-                visits = []
-                for shard in range(start // whole, -(-(start + n_shards) // whole)):
-                    low = max(start, shard * whole)
-                    high = min(start + n_shards, (shard + 1) * whole)
-                    rows = low - shard * whole, high - shard * whole, whole
-                    begin, end = (
-                        (now + (edge - start) / n_shards) / (n_rounds * config.max_iter)
-                        for edge in (low, high)
-                    )
-                    seed = derive(self.seed, Use.STEP, now, replica, shard)
-                    visits.append(
-                        ShardSlice(shard, rows, (begin, end), seed, with_held)
-                    )
-                replicas.append(visits)
-            plan.append(replicas)
-        return plan if config.n_replicas > 1 else [[[v for r in plan for v in r[0]]]]
+    Laid end to end, the shards are cut evenly among the replicas, and each replica's
+    part among the rounds. So a replica keeps to the same shards, and they stay on its
+    worker.
+    """
+    n_rounds = config.rounds_per_pass if config.n_replicas > 1 else n_shards
+    whole, plan = config.n_replicas * n_rounds, []
+    parts = sorted(range(n_rounds), key=lambda i: derive(seed, Use.ORDER, number, i))
+    for position, part in enumerate(parts):
+        now = number * n_rounds + position
+        replicas = []
+        for replica in range(config.n_replicas):
+            start = (replica * n_rounds + part) * n_shards
+            slices = []
+            for shard in range(start // whole, -(-(start + n_shards) // whole)):
+                low = max(start, shard * whole)
+                high = min(start + n_shards, (shard + 1) * whole)
+                rows = low - shard * whole, high - shard * whole, whole
+                begin, end = (
+                    (now + (edge - start) / n_shards) / (n_rounds * config.max_iter)
+                    for edge in (low, high)
+                )
+                own_seed = derive(seed, Use.STEP, now, replica, shard)
+                slices.append(ShardSlice(shard, rows, (begin, end), own_seed))
+            replicas.append(slices)
+        plan.append(replicas)
+    return plan if config.n_replicas > 1 else [[[s for r in plan for s in r[0]]]]
 
 
 def local_step(
-    replica: Replica, shard: Shard, visit: ShardSlice, config: TrainingConfig
+    replica: Replica,
+    shard: Rows,
+    piece: ShardSlice,
+    config: TrainingConfig,
+    left_out: tuple[Folds, ...],
 ) -> Replica:
     """Run minibatch SGD over one stretch of a shard."""
-    rows = stretch(shard.train, *visit.rows)
-    if visit.with_held:
-        rows = np.concatenate([rows, stretch(shard.held, *visit.rows)])
-    if not len(rows):
+    start, stop = (len(shard) * edge // piece.rows[2] for edge in piece.rows[:2])
+    subset = np.arange(start, stop, dtype=np.int32)
+    if left_out and shard.folds is not None:
+        folds = shard.folds[start:stop]
+        subset = subset[~reduce(np.logical_or, (f.holds(folds) for f in left_out))]
+    if not len(subset):
         return replica
+    optimizer = config.optimizer
     rates = config.rates(
-        *visit.progress, count_steps(len(rows), config.optimizer.batch_size)
+        *piece.progress, count_steps(len(subset), optimizer.batch_size)
     )
-    network, loss = train(
-        replica.network, Rows(rows), config.optimizer, rates, visit.seed
-    )
+    network, loss = train(replica.network, shard, optimizer, rates, piece.seed, subset)
     return Replica(network, replica.velocity, replica.loss.plus(loss), replica.earlier)
 
 
@@ -137,13 +125,9 @@ def merge(momentum: float, start: Replica, *replicas: Replica) -> Replica:
     return Replica(network, velocity, Loss(), start.earlier.plus(mean.loss))
 
 
-def validate(replica: Replica, shard: Shard, n_groups: int) -> Loss:
-    """Measure the loss on a shard's held-out rows, as the median over some groups."""
-    groups = (stretch(shard.held, i, i + 1, n_groups) for i in range(n_groups))
-    losses = [evaluate(replica.network, Rows(rows)) for rows in groups]
-    weight = add_losses(*losses).weight
-    means = [loss.mean for loss in losses if loss.weight]
-    return Loss(median(means) * weight, weight) if weight else Loss()
+def validate(replica: Replica, rows: Rows) -> Loss:
+    """Measure the loss on held-out rows."""
+    return evaluate(replica.network, rows) if len(rows) else Loss()
 
 
 def add_losses(*losses: Loss) -> Loss:
@@ -151,55 +135,67 @@ def add_losses(*losses: Loss) -> Loss:
 
 
 def run_pass(
-    executor: Executor,
-    jobs: Sequence[TrainingJob],
-    replicas: Sequence[Replica],
-    number: int,
-    held: Sequence[Handle],
-) -> list[tuple[Replica, Loss, Loss]]:
-    """Take networks, side by side, through one pass over their shards.
+    jobs: Sequence[TrainingJob], states: Sequence[TrainState], data: TrainingData
+) -> list[TrainState]:
+    """Take networks, side by side, through one more pass over their shards.
 
-    They travel by value, so a lost task costs at most this pass. Returns each
-    with its training loss, and its loss on the rows that ``held`` holds out.
+    They travel by value, so a lost task costs at most this pass.
     """
-    current = [executor.share(replica) for replica in replicas]
-    for round_ in zip_longest(*(c.rounds(number) for c in jobs), fillvalue=()):
-        visits = {
-            (c, r): v for c, plan in enumerate(round_) for r, v in enumerate(plan)
+    executor, pairs = data.executor, list(zip(jobs, states, strict=True))
+    configs = [state.config(job) for job, state in pairs]
+    left_out = [
+        tuple(filter(None, (job.unused, job.held if state.holds_out else None)))
+        for job, state in pairs
+    ]
+    shards = [data.parts[job.part] for job in jobs]
+    held = [
+        data.held_rows(job.part, job.held) if state.holds_out else ()
+        for job, state in pairs
+    ]
+    plans = [
+        plan_rounds(job.config, len(data.parts[job.part]), job.seed, len(state.losses))
+        for job, state in pairs
+    ]
+    current = [executor.share(Replica(s.network, s.velocity)) for s in states]
+    for round_ in zip_longest(*plans, fillvalue=()):
+        slices = {
+            (j, r): s for j, plan in enumerate(round_) for r, s in enumerate(plan)
         }
-        copies = {(c, r): current[c] for c, r in visits}
-        for step in range(max(map(len, visits.values()))):
-            due = {key: plan[step] for key, plan in visits.items() if step < len(plan)}
+        copies = {(j, r): current[j] for j, r in slices}
+        for step in range(max(map(len, slices.values()))):
+            due = {key: plan[step] for key, plan in slices.items() if step < len(plan)}
             calls = [
-                (copies[c, r], jobs[c].shards[visit.shard], visit, jobs[c].config)
-                for (c, r), visit in due.items()
+                (copies[j, r], shards[j][piece.shard], piece, configs[j], left_out[j])
+                for (j, r), piece in due.items()
             ]
             copies.update(zip(due, executor.map(local_step, calls), strict=True))
-        for c, plan in enumerate(round_):
-            trained = [copies[c, r] for r in range(len(plan))]
+        for j, plan in enumerate(round_):
+            trained = [copies[j, r] for r in range(len(plan))]
             if len(trained) > 1:
                 trained = [*executor.tree_reduce(average, trained)]
-                momentum = jobs[c].config.outer_momentum
-                current[c] = executor.call(merge, momentum, current[c], *trained)
+                momentum = configs[j].outer_momentum
+                current[j] = executor.call(merge, momentum, current[j], *trained)
             elif trained:
-                current[c] = trained[0]
+                current[j] = trained[0]
 
-    judged = [c for c, job in enumerate(jobs) if held and job.validates(number)]
-    n_groups = [1 if job.config.watch is None else N_GROUPS for job in jobs]
-    losses = executor.map(
-        validate, [(current[c], shard, n_groups[c]) for c in judged for shard in held]
-    )
-    totals = [
-        executor.fold(add_losses, losses[start : start + len(held)])
-        for start in range(0, len(losses), len(held) or 1)
+    calls = [(current[j], rows) for j, own in enumerate(held) for rows in own]
+    losses = iter(executor.map(validate, calls))
+    totals: list[Handle] = [
+        executor.fold(add_losses, [next(losses) for _ in own]) for own in held if own
     ]
     results = executor.compute([*current, *totals])
-    held_losses = dict(zip(judged, results[len(current) :], strict=True))
+    measured = iter(results[len(current) :])
     return [
-        (
-            Replica(done.network, done.velocity),
-            done.earlier.plus(done.loss),
-            held_losses.get(c, Loss()),
-        )
-        for c, done in enumerate(results[: len(current)])
+        _advance(state, replica, next(measured) if own else Loss())
+        for state, replica, own in zip(states, results, held, strict=False)
     ]
+
+
+def _advance(state: TrainState, replica: Replica, held: Loss) -> TrainState:
+    return replace(
+        state,
+        network=replica.network,
+        velocity=replica.velocity,
+        losses=(*state.losses, replica.earlier.plus(replica.loss).mean),
+        validation_losses=state.validation_losses + (held.mean,) * (held.weight > 0),
+    )

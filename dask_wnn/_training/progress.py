@@ -1,29 +1,89 @@
-"""The progress bar."""
+"""Tell listeners of each pass, and let them stop a fit."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
+from .callbacks import Callback
+from .jobs import TrainingJob, TrainState
 
-from .trainer import TrainState
+
+class PassReport(NamedTuple):
+    """The leading network's latest losses. ``snapshot`` gives the fit as it stands."""
+
+    loss: float
+    validation_loss: float | None
+    n_rows: int
+    snapshot: Callable[[], Any]
 
 
-def show_progress(
-    passes: Iterator[list[TrainState]], total: int, n_rows: int
-) -> Iterator[list[TrainState]]:
-    """Pass on each yield, showing the mean loss and the rate of ``n_rows`` a pass."""
-    from tqdm.auto import tqdm
+class Listener(Protocol):
+    """Something outside training that follows a fit."""
 
-    with tqdm(total=total, unit="pass") as bar:
-        started = time.perf_counter()
-        for count, runs in enumerate(passes, 1):
-            figures = {"loss": f"{np.mean([run.losses[-1] for run in runs]):.4g}"}
-            held = [run.validation_losses[-1] for run in runs if run.validation_losses]
-            if held:
-                figures["validation"] = f"{np.mean(held):.4g}"
-            figures["rows/s"] = (
-                f"{count * n_rows / (time.perf_counter() - started):,.0f}"
-            )
-            bar.set_postfix(figures, refresh=False)
-            bar.update(max(len(run.losses) for run in runs) - bar.n)
-            yield runs
+    def start(self, n_passes: int) -> None:
+        """Hear how many passes the fit will make at most."""
+
+    def report(self, report: PassReport) -> bool:
+        """Hear of a pass. True stops the fit, which keeps the model that it has."""
+
+
+class Reporter(Callback):
+    """Reports the passes of one call of ``train``.
+
+    ``snapshot(states)`` gives what the fit would keep if it ended there.
+    """
+
+    def __init__(
+        self, listeners: Sequence[Listener], snapshot: Callable, n_rows: int
+    ) -> None:
+        self.listeners, self.snapshot, self.n_rows = listeners, snapshot, n_rows
+        self.has_stopped = False
+
+    def on_pass_end(
+        self, jobs: Sequence[TrainingJob], states: list[TrainState]
+    ) -> list[TrainState]:
+        if not self.listeners:
+            return states
+        lead = min(states, key=lambda s: (s.validation_losses or s.losses)[-1])
+        report = PassReport(
+            lead.losses[-1],
+            lead.validation_losses[-1] if lead.validation_losses else None,
+            self.n_rows * len(jobs),
+            lambda: self.snapshot(states),
+        )
+        wishes = [listener.report(report) for listener in self.listeners]
+        self.has_stopped = any(wishes)
+        return [replace(s, is_stopped=True) for s in states] if any(wishes) else states
+
+
+class ProgressBar:
+    """A listener that shows the passes, the losses and the speed."""
+
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._started, self._n_rows = 0.0, 0
+
+    def start(self, n_passes: int) -> None:
+        from tqdm.auto import tqdm
+
+        self._bar, self._started = (
+            tqdm(total=n_passes, unit="pass"),
+            time.perf_counter(),
+        )
+
+    def report(self, report: PassReport) -> bool:
+        self._n_rows += report.n_rows
+        figures = {"loss": f"{report.loss:.4g}"}
+        if report.validation_loss is not None:
+            figures["validation"] = f"{report.validation_loss:.4g}"
+        figures["rows/s"] = (
+            f"{self._n_rows / (time.perf_counter() - self._started):,.0f}"
+        )
+        self._bar.set_postfix(figures, refresh=False)
+        self._bar.update()
+        return False
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

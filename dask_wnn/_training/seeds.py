@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.utils import check_random_state
 
-Use = IntEnum("Use", "INITIALISE ENCODE JOIN TURN DEAL ORDER STEP GROW MEMBER")
+Use = IntEnum("Use", "INITIALISE ENCODE JOIN TURN DEAL ORDER STEP GROW MEMBER FOLD")
 _MASK = 2**63 - 1
 
 

@@ -1,133 +1,47 @@
 """Deal encoded rows into shards, each a bounded random sample of all the data."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from .._data.dataset import Block, Dataset
-from .._kernels.preprocessing import shuffle_rows
-from .._model.encoder import Encoder
-from .._model.objectives import ClassObjective
+from .._model.rows import Rows
 from .._parallel.executors import Executor, Handle
 from .seeds import Use, derive
 
 SHARD_BYTES = 2**25
 FAN_OUT = 16
-_STRATUM_ROWS = 2**16  # Held-out rows are chosen among so many at a time.
 
 
-class Shard(NamedTuple):
-    """Encoded rows to train on, and others that are held out for validation."""
-
-    train: np.ndarray
-    held: np.ndarray
-
-
-def encode_blocks(
-    data: Dataset,
-    encoder: Encoder,
-    held_fraction: float,
-    mix: bool,
+def make_shards(
+    executor: Executor,
+    blocks: Sequence[Handle],
+    sizes: Sequence[float],
+    n_replicas: int,
     seed: int,
-    sizes: Sequence[int] | None = None,
 ) -> list[Handle]:
-    """Make a task for each block that encodes it and holds out a share of it.
-
-    ``sizes`` has the numbers of rows that an earlier pass found in the blocks.
-    """
-    shared = data.executor.share(encoder)
-    return data.map(
-        _encode,
-        lambda i: (
-            *(shared, held_fraction, mix, derive(seed, Use.ENCODE, i)),
-            None if sizes is None else sizes[i],
-        ),
+    """Mix blocks of ``sizes`` bytes into as many shards for each replica."""
+    n_shards = n_replicas * int(-(-sum(sizes) // (n_replicas * SHARD_BYTES)))
+    calls = [(derive(seed, Use.ENCODE, i), block) for i, block in enumerate(blocks)]
+    blocks = executor.map(_join, calls)
+    return shuffle_into_shards(
+        executor, blocks, sizes, n_shards, derive(seed, Use.DEAL)
     )
 
 
-def _encode(
-    block: Block,
-    encoder: Encoder,
-    held_fraction: float,
-    mix: bool,
-    seed: int,
-    size: int | None,
-) -> Shard:
-    rows = encoder.rows(block).dense
-    if size is not None and len(rows) != size:
-        raise ValueError(
-            f"A partition had {size} rows, and {len(rows)} when it was computed again. "
-            "Persist the data before fitting, so that it cannot change."
-        )
-    if held_fraction == 1:
-        return Shard(rows[:0], rows)
-    if mix:
-        shuffle_rows(rows, seed)
-    if not held_fraction:
-        return Shard(rows, rows[:0])
-    held = _choose_held(rows, encoder, held_fraction, mix, seed)
-    # Swap them to the end, which needs no second copy of the block.
-    split = len(rows) - np.count_nonzero(held)
-    early, late = np.flatnonzero(held[:split]), np.flatnonzero(~held[split:]) + split
-    n_swaps = 1 + 16 * len(early) * rows.shape[1] // SHARD_BYTES
-    for out, back in zip(
-        np.array_split(early, n_swaps), np.array_split(late, n_swaps), strict=True
-    ):
-        rows[out], rows[back] = rows[back], rows[out]
-    return Shard(rows[:split], rows[split:])
-
-
-def _choose_held(
-    rows: np.ndarray, encoder: Encoder, fraction: float, shuffled: bool, seed: int
-) -> np.ndarray:
-    """Mark ``fraction`` of each class. A class too rare to spare a row keeps all."""
-    target, rng = encoder.target, np.random.default_rng(seed)
-    stratify = isinstance(target, ClassObjective) and not target.seen.multilabel
-    counts = target.seen.counts if stratify else np.array([encoder.n_rows])  # type: ignore[union-attr]
-    can_spare = counts * min(fraction, 1 - fraction) >= 1
-    held = np.zeros(len(rows), bool)
-    for start in range(0, len(rows), _STRATUM_ROWS):
-        labels = rows[start : start + _STRATUM_ROWS, encoder.n_features]
-        order = np.arange(len(labels)) if shuffled else rng.permutation(len(labels))
-        if stratify:
-            order = order[np.argsort(labels[order].astype(np.int16), kind="stable")]
-        # Evenly spaced picks round each class's share up or down, without bias.
-        picks = np.arange(rng.random() / fraction, len(order), 1 / fraction)
-        chosen = order[picks.astype(int).clip(max=len(order) - 1)]
-        held[start + chosen] = can_spare[labels[chosen].astype(int) if stratify else 0]
-    return held
-
-
-def held_rows(shard: Shard) -> Shard:
-    """Copy the held-out rows, so that validation need not load the others."""
-    return Shard(shard.train[:0].copy(), shard.held.copy())
-
-
-def stretch(rows: np.ndarray, start: int, stop: int, whole: int) -> np.ndarray:
-    """Give the rows from ``start / whole`` of the way to ``stop / whole``."""
-    return rows[len(rows) * start // whole : len(rows) * stop // whole]
-
-
-def _cut(shard: Shard, start: int, stop: int, whole: int, turn: int) -> Shard:
+def _cut(rows: Rows, start: int, stop: int, whole: int, turn: int) -> Rows:
     """Take a share of the rows; ``turn`` spreads rounding evenly over the shares."""
-
-    def share(rows: np.ndarray) -> np.ndarray:
-        low, high = ((len(rows) * i + turn % whole) // whole for i in (start, stop))
-        return rows[low:high]
-
-    return Shard(share(shard.train), share(shard.held))
+    low, high = ((len(rows) * i + turn % whole) // whole for i in (start, stop))
+    return rows[low:high]
 
 
-def _cut_apart(shard: Shard, start: int, stop: int, whole: int, turn: int) -> Shard:
+def _cut_apart(rows: Rows, start: int, stop: int, whole: int, turn: int) -> Rows:
     """Copy a share. Spilling a mere view would free none of a worker's memory."""
-    return Shard(*map(np.copy, _cut(shard, start, stop, whole, turn)))
+    return _cut(rows, start, stop, whole, turn).copy()
 
 
-def _join(seed: int, *pieces: Shard) -> Shard:
-    shard = Shard(*map(np.concatenate, zip(*pieces, strict=True)))
-    shuffle_rows(shard.train, seed)
-    return shard
+def _join(seed: int, *pieces: Rows) -> Rows:
+    rows = Rows.join(*pieces) if len(pieces) > 1 else pieces[0]
+    return rows[np.random.default_rng(seed).permutation(len(rows))]
 
 
 def shuffle_into_shards(

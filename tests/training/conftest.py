@@ -2,8 +2,7 @@ import dask.array as da
 import numpy as np
 import pytest
 
-from dask_wnn._training import fitting
-from dask_wnn._training import shards as mixing
+from dask_wnn._training import shards
 
 
 @pytest.fixture
@@ -22,5 +21,4 @@ def lazy(waves):
 @pytest.fixture
 def small_shards(monkeypatch):
     """Make a little data take the way that gigabytes do."""
-    for module in fitting, mixing:
-        monkeypatch.setattr(module, "SHARD_BYTES", 5000)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 5000)

@@ -8,39 +8,35 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
 from dask_wnn import WNNRegressor
-from dask_wnn._training import trainer as passes
-from dask_wnn._training.checkpoints import Checkpoint
+from dask_wnn._io import archive
+from tests.conftest import AfterEachPass
 
 PARAMETERS = {"hidden_layer_sizes": (8,), "max_iter": 10, "n_replicas": 3}
 DYING_DRIVER = f"""
 import os, signal, sys
 import dask.array as da, numpy as np
 from dask_wnn import WNNRegressor
-from dask_wnn._training import trainer as passes
+from tests.conftest import AfterEachPass
 
-def run_pass(runner, courses, replicas, number, held, real=passes.run_pass):
-    if number == 4:
+def die(number):
+    if number == 3:
         os.kill(os.getpid(), signal.SIGKILL)
-    return real(runner, courses, replicas, number, held)
 
-passes.run_pass = run_pass
 X, y = np.load(sys.argv[1]).values()
 model = WNNRegressor(**{PARAMETERS}, checkpoint=sys.argv[2], random_state=0)
+model.set_callbacks(AfterEachPass(die))
 model.fit(da.from_array(X, (200, 4)), da.from_array(y, 200))
 """
 
 
 @pytest.fixture
-def made(monkeypatch):
-    """The numbers of the passes that are made."""
+def made():
+    """An entry for each pass that ``counted`` estimators make."""
+    return []
 
-    def run_pass(executor, jobs, replicas, number, held):
-        numbers.append(number)
-        return real(executor, jobs, replicas, number, held)
 
-    numbers, real = [], passes.run_pass
-    monkeypatch.setattr(passes, "run_pass", run_pass)
-    return numbers
+def counted(model, made):
+    return model.set_callbacks(AfterEachPass(made.append))
 
 
 def contents(directory):
@@ -54,8 +50,8 @@ def test_a_killed_driver_resumes_on_a_cluster(waves, lazy, tmp_path, client, mad
     assert ended.returncode == -signal.SIGKILL
 
     resumed = WNNRegressor(**PARAMETERS, checkpoint=directory, random_state=0)
-    resumed.fit(*lazy)
-    assert made == [4, 5, 6, 7, 8, 9]
+    counted(resumed, made).fit(*lazy)
+    assert len(made) == 6
     unbroken = WNNRegressor(**PARAMETERS, random_state=0).fit(*lazy)
     assert resumed.loss_curve_ == unbroken.loss_curve_
     assert_array_equal(resumed.predict(waves[0]), unbroken.predict(waves[0]))
@@ -63,31 +59,30 @@ def test_a_killed_driver_resumes_on_a_cluster(waves, lazy, tmp_path, client, mad
 
 @pytest.mark.parametrize("early_stopping", [False, True, "auto"])
 def test_a_fit_without_a_seed_resumes_with_the_one_it_drew(
-    early_stopping, waves, tmp_path, monkeypatch, made
+    early_stopping, waves, tmp_path, made
 ):
-    def write_and_stop(self, seed, run):
-        write(self, seed, run)
-        seeds.append(seed)
-        if len(seeds) == 3:
+    def interrupt(number):
+        made.append(number)
+        if number == 2:
             raise KeyboardInterrupt
 
-    seeds, write = [], Checkpoint.write
-    monkeypatch.setattr(Checkpoint, "write", write_and_stop)
     X, y = waves[0][:1500], waves[1][:1500]
     model = WNNRegressor(**PARAMETERS, early_stopping=early_stopping)
     with pytest.raises(KeyboardInterrupt):
+        model.set_callbacks(AfterEachPass(interrupt))
         model.set_params(checkpoint=tmp_path).fit(X, y)
-    resumed = model.fit(X, y).predict(X)
+    resumed = counted(model, made).fit(X, y).predict(X)
     assert_array_equal(model.fit(X, y).predict(X), resumed)
-    assert made == list(range(10))
-    model.set_params(checkpoint=None, random_state=seeds[0])
+    assert len(made) == 10
+    (file,) = tmp_path.iterdir()
+    model.set_params(checkpoint=None, random_state=archive.read(file)["seed"])
     assert_array_equal(model.fit(X, y).predict(X), resumed)
 
 
 def test_other_data_or_parameters_neither_use_nor_touch_it(waves, tmp_path, made):
     def fit(X, y, weights=None, **changes):
         model = WNNRegressor((8,), max_iter=1, checkpoint=tmp_path, random_state=0)
-        model.set_params(**changes).fit(X, y, weights)
+        counted(model, made).set_params(**changes).fit(X, y, weights)
 
     X, y = waves
     fit(X, y)

@@ -14,7 +14,7 @@ from dask_wnn import WNNClassifier, WNNRegressor
 from dask_wnn._kernels.layout import Architecture
 from dask_wnn._model.network import Loss, Network
 from dask_wnn._training.config import TrainingConfig
-from dask_wnn._training.local_sgd import Replica, TrainingJob, merge
+from dask_wnn._training.local_sgd import Replica, merge, plan_rounds
 
 PAPER = {
     "n_replicas": "partitions",
@@ -103,9 +103,9 @@ def test_a_pass_visits_each_row_once_and_shares_them_evenly(
         None, 1, "linear", 3, n_replicas, n_rounds, 0, True, 0, 0, 0, None
     )
     stretches, shares = [], Counter()
-    for round_ in TrainingJob(config, range(n_shards), seed=1).rounds(1):
+    for round_ in plan_rounds(config, n_shards, 1, 1):
         for replica, visits in enumerate(round_):
-            for shard, (low, high, whole), (begin, end), _, _ in visits:
+            for shard, (low, high, whole), (begin, end), _ in visits:
                 stretches.append([shard + Fraction(i, whole) for i in (low, high)])
                 shares[replica] += Fraction(high - low, whole)
                 assert 1 / 3 - 1e-9 <= begin < end <= 2 / 3 + 1e-9

@@ -1,0 +1,84 @@
+"""Give encoded rows their folds, so that held-out rows are as new as test rows.
+
+A row that has a copy in training, or a sibling of its group, is easy to predict, and
+would hide overfitting. So such rows share a fold.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._data.split import NEVER_HELD, hashed_folds, stratified_folds
+from .._kernels.preprocessing import scan
+from .._model.encoder import Encoder
+from .._model.objectives import ClassCounts
+from .._model.rows import Rows
+from . import defaults
+
+
+class HoldOut(NamedTuple):
+    """How folds are given. ``is_whole`` says that one block holds all the rows."""
+
+    seed: int
+    is_whole: bool
+
+    def assign(
+        self, rows: Rows, groups: np.ndarray | None, encoder: Encoder, number: int
+    ) -> Rows:
+        """Give the rows of block ``number`` their folds."""
+        seen, strata = encoder.target.seen, np.zeros(len(rows), np.intp)
+        by_class = isinstance(seen, ClassCounts) and not seen.multilabel
+        if by_class:
+            strata = rows.dense[:, encoder.n_features].astype(np.intp)
+        keys = _find_copies(rows, encoder) if groups is None else groups
+        if keys is None or self.is_whole:
+            folds = stratified_folds(strata, self.seed + number, keys)
+        else:
+            folds = hashed_folds(keys, self.seed)
+        if isinstance(seen, ClassCounts) and by_class:
+            folds[(seen.counts < defaults.SPARING_CLASS_ROWS)[strata]] = NEVER_HELD
+        return Rows(rows.dense, rows.bag, folds)
+
+
+def _hash_rows(values: np.ndarray) -> np.ndarray:
+    hashes = np.empty(len(values), np.uint64)
+    scan(values, np.zeros((values.shape[1], 3)), hashes)
+    return hashes
+
+
+def _find_copies(rows: Rows, encoder: Encoder) -> np.ndarray | None:
+    """Give a key that copies of a row share, or None if equal rows are no copies.
+
+    In a table of a few categories, rows are equal by chance. New rows will then equal
+    old ones too, and holding all of a kind out would hide what can be learned.
+    """
+    features = rows.dense[:, : encoder.n_features]
+    if rows.bag is None and _repeats_by_chance(features, encoder):
+        return None
+    keys = _hash_rows(features)
+    if rows.bag is not None:
+        sums = rows.bag @ np.sin(np.arange(1.0, rows.bag.shape[1] + 1))
+        keys = keys + _hash_rows(sums[:, None])
+    codes, distinct = pd.factorize(keys)
+    n_repeats = len(keys) - len(distinct)
+    if not n_repeats:
+        return keys
+    targets, of_each = rows.dense[:, encoder.n_features], np.empty(len(distinct))
+    of_each[codes] = targets
+    n_at_odds = np.count_nonzero(of_each[codes] != targets)
+    are_few = len(distinct) ** 2 < defaults.COPIED_KINDS * len(keys)
+    return None if are_few or n_at_odds > defaults.COPIES_AT_ODDS * n_repeats else keys
+
+
+def _repeats_by_chance(features: np.ndarray, encoder: Encoder) -> bool:
+    """Tell whether a row would likely have an equal, were its columns independent."""
+    sample = features[:: 1 + len(features) // defaults.CHANCE_ROWS]
+    n_plain, n_pairs = len(encoder.schema.numeric), len(sample) * (len(sample) - 1)
+    expected = float(encoder.n_rows)
+    for j in (*range(n_plain), *range(encoder.n_numbers, encoder.n_features)):
+        counts = np.unique(sample[:, j], return_counts=True)[1]
+        expected *= (counts @ (counts - 1) + 1) / (n_pairs + 1)
+        if expected < defaults.CHANCE_EQUALS:
+            return False
+    return True
