@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data.containers import join_rows, take_rows
+from .._data.containers import join_rows
 from .._data.dataset import Block
 from .._data.labels import distinct_labels
 from .._parallel.executors import Executor, Handle
@@ -64,11 +65,13 @@ def _plain(block: Block) -> Block:
     if not len(block.X):
         return block
     codes, labels = distinct_labels(block.y)
-    return block._replace(y=labels[codes])
+    return replace(block, y=labels[codes])
 
 
 def _gather(*blocks: Block) -> Block:
-    X, y, weights = zip(*(block for block in blocks if len(block.X)), strict=True)
+    X, y, weights = zip(
+        *((b.X, b.y, b.weights) for b in blocks if len(b.X)), strict=True
+    )
     joined = join_rows(*X)
     if isinstance(joined, pd.DataFrame):  # Unlike categories are joined as objects.
         names = X[0].select_dtypes("category").columns
@@ -80,12 +83,13 @@ def _gather(*blocks: Block) -> Block:
 
 def _reorder(block: Block, seed: int) -> Block:
     order = np.random.default_rng(seed).permutation(len(block.X))
-    return Block(*(None if part is None else take_rows(part, order) for part in block))
+    return block.take(order)
 
 
 def fit_member(member: Any, block: Block, seed: int, classes: Any) -> Any:
     """Fit a clone or, given ``classes``, let a copy learn more."""
-    X, y, weights = _reorder(block, seed)
+    block = _reorder(block, seed)
+    X, y, weights = block.X, block.y, block.weights
     if classes is None and (y == y[0]).all():  # Most classifiers refuse one class.
         from sklearn.dummy import DummyClassifier
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._data.containers import take_rows
 from .._data.dataset import Block, Dataset
 from .._data.summaries import Summary, require_rows
 from .._model.objectives import ClassCounts, ClassObjective
@@ -120,7 +119,7 @@ def _select(block: Block, places: np.ndarray, wanted: np.ndarray) -> Block:
     if chosen.all():
         return block
     rows = np.flatnonzero(chosen)
-    return Block(*(None if part is None else take_rows(part, rows) for part in block))
+    return block.take(rows)
 
 
 class Subset(Dataset):

@@ -97,6 +97,7 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
         *,
         X_val: Any = None,
         y_val: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Train the network. Arguments are paired by row position.
 
@@ -114,6 +115,9 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
             Rows to validate on, in place of a held-out part of ``X``.
         y_val : array, optional
             The targets of ``X_val``.
+        groups : array of shape (n_samples,), optional
+            A label for each row, such as its customer. Rows of one group are held out
+            together, so that the model is chosen to suit new groups.
 
         Returns
         -------

@@ -9,7 +9,7 @@ from .jobs import TrainingJob, TrainState
 
 
 class Callback:
-    """Hooks of the training loop. Each gives back the state that it was given, or a new one.
+    """Hooks of the training loop. Each gives back the state, or a new one.
 
     They run on the driver. All that they need later is in the state, so a fit that
     resumes from a checkpoint goes on as an unbroken one.

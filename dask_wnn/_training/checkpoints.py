@@ -31,7 +31,7 @@ def _digest_block(block: Block, schema: Schema, labelled: bool) -> bytes:
             arrays.append(as_floats(y, "y"))
         for array in arrays:
             digest.update(array.tobytes())
-    for array in block[2:]:  # The weights and the groups.
+    for array in block.weights, block.groups:
         digest.update(b"none" if array is None else array.tobytes())
     return digest.digest()
 

@@ -112,7 +112,7 @@ def _encode(
         )
     if holdout is None or not len(rows):
         return rows
-    groups = getattr(block, "groups", None)
+    groups = block.groups
     if groups is not None and block.weights is not None:
         groups = groups[block.weights > 0]
     return holdout.assign(rows, groups, encoder, number)

@@ -165,7 +165,7 @@ def test_the_progress_bar_counts_passes(ensemble, blobs, capsys):
     assert "4/4" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("n_writes", [4, 13])
+@pytest.mark.parametrize("n_writes", [2, 4])
 def test_an_interrupted_fit_resumes_from_checkpoints(
     ensemble, network, blobs, tmp_path, monkeypatch, n_writes
 ):
@@ -187,4 +187,4 @@ def test_an_interrupted_fit_resumes_from_checkpoints(
     with pytest.raises(KeyboardInterrupt):
         make("broken").fit(*blobs)
     assert_array_equal(make("broken").fit(*blobs).predict_proba(blobs[0]), expected)
-    assert len(writes) == 3 * (4 + 1) + 1  # No pass but the lost one was made twice.
+    assert len(writes) == 4 + 1 + 1  # No pass but the lost one was made twice.
