@@ -7,6 +7,9 @@ from ._io.archive import VERSION, require_known_version
 from ._io.migrations import upgrade
 
 CLASSES: dict[str, type["Storable"]] = {}
+# What scikit-learn's callbacks note here belongs to the fit that is running.
+_RUNNING = "_callback_fit_ctx", "_skl_callbacks_to_teardown"
+_UNSTORED = "_fit", *_RUNNING
 
 
 def blank(name: str) -> "Storable":
@@ -35,7 +38,7 @@ class Storable:
         raise NotImplementedError
 
     def __getstate__(self) -> dict:
-        parameters = {key: value for key, value in vars(self).items() if key != "_fit"}
+        parameters = {k: v for k, v in vars(self).items() if k not in _UNSTORED}
         fit = None if self._fit is None else self._pack_fit()
         return {"version": VERSION, "parameters": parameters, "fit": fit}
 
@@ -62,4 +65,6 @@ class Storable:
         # What was learned is immutable, so copies can share it.
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
+        for name in _RUNNING:
+            vars(twin).pop(name, None)
         return twin

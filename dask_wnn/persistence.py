@@ -19,7 +19,7 @@ def save(obj: Any, path: str | os.PathLike) -> None:
     obj : WNNClassifier, WNNRegressor, or an ensemble or learner made of them
         What to store, fitted or not.
     path : str or path
-        The file to write.
+        The file to write: a local path, or any URL that fsspec knows.
 
     Raises
     ------
@@ -45,13 +45,18 @@ def save(obj: Any, path: str | os.PathLike) -> None:
     archive.write(path, obj, _reduce)
 
 
+def require_storable(obj: Storable, path: str | os.PathLike) -> None:
+    """Raise what :func:`save` would raise of the object itself, and write nothing."""
+    archive.writer(path, obj, _reduce)
+
+
 def load(path: str | os.PathLike) -> Any:
     """Read a model that :func:`save` wrote. No code from the file is run.
 
     Parameters
     ----------
     path : str or path
-        The file to read.
+        The file to read: a local path, or any URL that fsspec knows.
 
     Returns
     -------

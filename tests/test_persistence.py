@@ -1,7 +1,10 @@
 import io
+import os
 import pickle
 import pickletools
+import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe as dd
 import joblib
@@ -138,6 +141,40 @@ def test_saving_again_keeps_permissions_and_links(path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert type(load(path)) is WNNClassifier
+
+
+@pytest.mark.parametrize("name", ["memory://bucket/model", "~/m[1].wnn"])
+def test_urls_and_home_are_not_folders_of_that_name(model, tmp_path, monkeypatch, name):
+    (work := tmp_path / "work").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(work)
+    assert_array_equal(through_file(model, name).predict(X), model.predict(X))
+    assert not list(work.iterdir())
+    assert (tmp_path / "m[1].wnn").exists() == name.startswith("~")
+
+
+def test_the_file_and_then_its_folder_are_synced(model, path, monkeypatch):
+    synced = []
+    monkeypatch.setattr("os.fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    save(model, path)
+    assert synced == [path.stat().st_ino, path.parent.stat().st_ino]
+
+
+def test_a_killed_writers_temporary_file_is_cleared(model, path, monkeypatch):
+    with monkeypatch.context() as killed, pytest.raises(SystemExit):
+        killed.setattr("os.fsync", sys.exit)
+        killed.setattr("pathlib.Path.unlink", lambda *_, **__: None)
+        save(model, path)
+    assert len(list(path.parent.iterdir())) == 2
+    save(model, path)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_writers_of_one_file_do_not_fail_each_other(model, path):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(save, [model] * 24, [path] * 24))
+    assert_array_equal(load(path).predict(X), model.predict(X))
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_a_truncated_file_is_refused(path):

@@ -1,16 +1,16 @@
 """Files of plain arrays and JSON values. Reading one runs no code from it."""
 
+import io
 import json
 import math
-import os
-import uuid
 import zipfile
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
+
+from . import files
 
 FORMAT = "dask_wnn"
 VERSION = 2
@@ -37,6 +37,13 @@ def write(path: Any, state: Any, reduce: Callable[[Any], Any] = _refuse) -> None
 
     ``reduce`` turns any value that is not plain into one that is.
     """
+    files.replace(path, writer(path, state, reduce))
+
+
+def writer(
+    path: Any, state: Any, reduce: Callable[[Any], Any] = _refuse
+) -> Callable[[IO[bytes]], None]:
+    """Check that a state can be stored, and give the function that writes it."""
     arrays: list[np.ndarray] = []
 
     def pack(value: Any) -> Any:
@@ -63,26 +70,15 @@ def write(path: Any, state: Any, reduce: Callable[[Any], Any] = _refuse) -> None
     _require_size(
         len(index), len(index) + sum(a.nbytes + 512 for a in arrays) + 512, path
     )
-    path = Path(path).resolve()
-    if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is not a regular file; give the name of a file.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: there is no such folder.")
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with open(partial, "xb") as file:
-            if path.exists():  # A private file stays private, also while it is written.
-                partial.chmod(path.stat().st_mode)
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(zipfile.ZipInfo(_INDEX), index)
-                for number, array in enumerate(arrays):
-                    with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                        npy.write_array(member, array, (1, 0), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+
+    def write_to(file: IO[bytes]) -> None:
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_INDEX), index)
+            for number, array in enumerate(arrays):
+                with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                    npy.write_array(member, array, (1, 0), allow_pickle=False)
+
+    return write_to
 
 
 def _require_size(index_bytes: int, total_bytes: int, path: Any) -> None:
@@ -115,8 +111,10 @@ def read(path: Any, restore: Callable[[Any], Any] = _refuse) -> Any:
             return _read_array(archive, f"{content}.npy")
         return makers[tag](unpack(content))
 
-    with open(path, "rb") as file:
-        _require_size(0, os.fstat(file.fileno()).st_size, path)
+    system, name = files.locate(path)
+    _require_size(0, system.size(name) or 0, path)
+    # Read at once, a failure of the store cannot pass for damage to the file.
+    with io.BytesIO(system.cat_file(name)) as file:
         try:
             archive = zipfile.ZipFile(file)
             sizes = {member.filename: member.file_size for member in archive.infolist()}
