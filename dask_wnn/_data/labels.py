@@ -1,4 +1,4 @@
-"""Which labels y holds, and whether they can be classes."""
+"""Which columns and labels y holds, and whether the labels can be classes."""
 
 from typing import Any
 
@@ -79,3 +79,36 @@ def are_integers(y: Values, classes: np.ndarray) -> bool:
     return (
         type(y) is np.ndarray and y.dtype.kind in "iub" and classes.dtype.kind in "iub"
     )
+
+
+def require_columns(y: Values, expected: int) -> None:
+    """Refuse targets of another width than the model's."""
+    found = y.shape[1] if y.ndim == 2 else 1
+    if found != expected:
+        raise ValueError(f"y has {found} column(s), but the model has {expected}.")
+
+
+def target_names(y: Any) -> tuple | None:
+    """Give the names of y's columns, as integers or text, if it is a table."""
+    if not hasattr(type(y), "columns") or getattr(y, "ndim", 2) != 2:
+        return None
+    return tuple(n if type(n) is int else str(n) for n in _column_labels(y))
+
+
+def _column_labels(y: Any) -> list:
+    return list(y.column_names if hasattr(type(y), "column_names") else y.columns)
+
+
+def order_targets(y: Any, names: tuple | None) -> Any:
+    """Put a table of targets in the order of ``names``; refuse any other columns."""
+    found = target_names(y)
+    if names is None or found is None or found == names or len(found + names) == 2:
+        return y
+    if set(found) != set(names) or not len(found) == len(names) == len(set(names)):
+        raise ValueError(
+            f"y has the columns {list(found[:20])}, but the model's targets are "
+            f"{list(names[:20])}; rename them, or pass y.to_numpy() to go by position."
+        )
+    labels = dict(zip(found, _column_labels(y), strict=True))
+    ordered = [labels[name] for name in names]
+    return y.select(ordered) if hasattr(type(y), "select") else y[ordered]

@@ -8,10 +8,15 @@ import numpy as np
 
 from .._data.containers import as_floats
 from .._data.dataset import Block, Dataset, executor_for
-from .._data.labels import are_integers, distinct_labels, unite_labels
+from .._data.labels import (
+    are_integers,
+    distinct_labels,
+    order_targets,
+    require_columns,
+    unite_labels,
+)
 from .._data.schema import Schema
-from .._data.summaries import Moments
-from .._model.objectives import require_columns
+from .._model.metrics import RegressionTally
 from .columns import check_columns
 
 
@@ -39,20 +44,16 @@ def _add(*parts: np.ndarray) -> np.ndarray:
     return reduce(np.add, parts)
 
 
-def _measure_errors(block: Block, predict: Callable, n_jobs: int | None) -> tuple:
+def _measure_errors(
+    block: Block, predict: Callable, n_jobs: int | None, levels: tuple[float, ...]
+) -> RegressionTally:
     predicted = predict(block.X, n_jobs=n_jobs)
-    n_outputs = predicted.shape[1] if predicted.ndim == 2 else 1
-    require_columns(block.y, n_outputs)
-    y = as_floats(block.y, "y").reshape(-1, n_outputs)
-    squares = (predicted.reshape(y.shape) - y) ** 2
-    if block.weights is not None:
-        squares *= block.weights[:, None]
-    return squares.sum(axis=0), Moments.of(y, block.weights)
+    predicted = predicted[:, None] if predicted.ndim == 1 else predicted
+    return RegressionTally.of(block.y, predicted, block.weights, levels)
 
 
-def _merge_errors(*parts: tuple) -> tuple:
-    squares, moments = zip(*parts, strict=True)
-    return sum(squares), reduce(Moments.merge, moments)
+def _merge_errors(*parts: RegressionTally) -> RegressionTally:
+    return reduce(RegressionTally.merge, parts)
 
 
 def _reduce(
@@ -64,6 +65,8 @@ def _reduce(
     merge: Callable,
     *arguments: Any,
 ) -> Any:
+    X, y, weights = data
+    data = X, order_targets(y, estimator._model.encoder.target.names), weights
     with executor_for(*data, n_jobs=estimator.n_jobs) as executor:
         dataset = Dataset(executor, *data, once=True)
         check_columns(estimator, schema, dataset.sample)
@@ -86,9 +89,7 @@ def accuracy(estimator: Any, schema: Schema, predict: Callable, *data: Any) -> f
 
 def r2(estimator: Any, schema: Schema, predict: Callable, *data: Any) -> float:
     """Give R² on (X, y, weights), as the plain mean over the outputs."""
-    steps = _measure_errors, _merge_errors
-    squares, moments = _reduce(estimator, schema, predict, data, *steps)
-    _require_weight(moments.weight[0])
-    varies = moments.scatter > 0
-    explained = 1 - squares / np.where(varies, moments.scatter, 1.0)
-    return float(np.where(varies, explained, squares == 0).mean())
+    steps = _measure_errors, _merge_errors, estimator._model.encoder.target.quantiles
+    tally = _reduce(estimator, schema, predict, data, *steps)
+    _require_weight(tally.weight)
+    return tally.r2

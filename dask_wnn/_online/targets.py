@@ -1,10 +1,10 @@
 """Let an objective follow new targets, and keep what the networks predict."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._data.summaries import Moments
 from .._model.network import Network
 from .._model.objectives import ClassObjective, Objective, RegressionObjective
 from .._training.params import NetworkParams
@@ -20,18 +20,20 @@ def follow_target(
     new: Any = (
         ClassObjective(batch, None)
         if isinstance(old, ClassObjective)
-        else RegressionObjective(batch)
+        else params.task.objective(batch)
     )
     if new.n_columns != old.n_columns:
         raise ValueError(
             f"y has {new.n_columns} column(s), but the model has {old.n_columns}."
         )
     if isinstance(old, ClassObjective):
-        return ClassObjective.fit(old.seen.merge(batch), params.task.class_weight), None  # type: ignore[union-attr]
+        return ClassObjective.fit(
+            old.seen.merge(batch), params.task.class_weight, old.names
+        ), None  # type: ignore[union-attr]
     centre, scale, restarted = blend_moments(old, new, say, _SPIKED)
-    weight = old.seen.moments.weight + batch.moments.weight
-    moments = Moments(weight, centre, scale * scale * weight)
-    return RegressionObjective(old.seen._replace(moments=moments)), restarted
+    seen = old.seen.merge(batch)
+    followed = replace(old, seen=seen, centre=centre, scale=scale, floor=seen.floor)
+    return followed, restarted
 
 
 def absorb_target(

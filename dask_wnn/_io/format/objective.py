@@ -1,39 +1,68 @@
 """An objective, stored."""
 
-from ..._data.summaries import Moments
+from dataclasses import replace
+
+import numpy as np
+
+from ..._data.moments import Moments
 from ..._model.objectives import (
+    AbsoluteObjective,
     ClassCounts,
     ClassObjective,
     Objective,
+    QuantileObjective,
     RegressionObjective,
-    TargetMoments,
+    SquaredObjective,
+    TargetSummary,
+    TweedieObjective,
 )
+from .checks import require
+
+_KINDS: dict[str, type[RegressionObjective]] = {
+    "squared": SquaredObjective,
+    "absolute": AbsoluteObjective,
+    "quantile": QuantileObjective,
+    "tweedie": TweedieObjective,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+_COUNTS = "classes", "counts", "weights", "weight", "multilabel"
+_ENCODING = "centre", "scale", "floor", "constant", "constant_loss", "loss_parameters"
 
 
 def pack_objective(target: Objective) -> dict:
-    if isinstance(target, RegressionObjective):
-        weight, mean, scatter = target.seen.moments
-        return {
-            "weight": weight,
-            "mean": mean,
-            "scatter": scatter,
-            "flat": target.seen.flat,
+    if isinstance(target, ClassObjective):
+        return {key: getattr(target.seen, key) for key in _COUNTS} | {
+            "weight": float(target.seen.weight),
+            "class_weights": target.class_weights,
+            "names": target.names,
         }
-    return {
-        "classes": target.classes,
-        "counts": target.seen.counts,
-        "weights": target.seen.weights,
-        "weight": float(target.seen.weight),
-        "multilabel": target.seen.multilabel,
-        "class_weights": target.class_weights,
+    seen = target.seen
+    state = {key: getattr(target, key) for key in _ENCODING} | {
+        "kind": _NAMES[type(target)],
+        "names": target.names,
+        "weight": seen.weight,
+        "mean": seen.moments.mean,
+        "scatter": seen.moments.scatter,
+        "low": seen.low,
+        "zeros": seen.zeros,
+        "flat": seen.flat,
     }
+    if isinstance(target, QuantileObjective):
+        state |= {"shifts": target.shifts, "residual": target.residual}
+    return state
 
 
 def unpack_objective(state: dict) -> Objective:
-    if "classes" not in state:
-        moments = Moments(state["weight"], state["mean"], state["scatter"])
-        return RegressionObjective(TargetMoments(moments, state["flat"]))
-    fields = "classes", "counts", "weights", "weight", "multilabel"
-    return ClassObjective(
-        ClassCounts(*(state[f] for f in fields)), state["class_weights"]
+    if "classes" in state:
+        counts = ClassCounts(*(state[key] for key in _COUNTS))
+        return ClassObjective(counts, state["class_weights"], state["names"])
+    shapes = {np.shape(state[key]) for key in ("centre", "scale", "floor", "low")}
+    require(state["kind"] in _KINDS and len(shapes) == 1, "target")
+    moments = Moments(state["weight"], state["mean"], state["scatter"])
+    target = _KINDS[state["kind"]](
+        TargetSummary(moments, state["low"], state["zeros"], state["flat"]),
+        **{key: state[key] for key in (*_ENCODING, "names")},
     )
+    if isinstance(target, QuantileObjective):
+        return replace(target, shifts=state["shifts"], residual=state["residual"])
+    return target

@@ -1,17 +1,14 @@
-"""Labels and quantities: their summaries, and their way into and out of a network."""
+"""Classes and labels: their summary, and their way into and out of a network."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logsumexp
 
-from .._data.containers import Values, as_floats
-from .._data.labels import are_integers, distinct_labels, unite_labels
-from .._data.summaries import Moments
-
-MAX_QUANTITY = 1e140  # Sums of squares of larger targets would overflow.
+from ..._data.containers import Values, as_floats
+from ..._data.labels import are_integers, distinct_labels, require_columns, unite_labels
 
 
 def _indicators(y: Values) -> np.ndarray:
@@ -60,27 +57,6 @@ class ClassCounts(NamedTuple):
         return ClassCounts(classes, *sums, self.weight + other.weight, self.multilabel)
 
 
-class TargetMoments(NamedTuple):
-    """The moments of a regression's targets; ``flat`` if y has one dimension."""
-
-    moments: Moments
-    flat: bool
-
-    @classmethod
-    def of(cls, y: Values, weights: np.ndarray | None) -> "TargetMoments":
-        values = as_floats(y, "y").reshape(len(y), -1)
-        if np.abs(values).max() > MAX_QUANTITY:
-            raise ValueError(f"y holds a value beyond ±{MAX_QUANTITY:g}; rescale it.")
-        return cls(Moments.of(values, weights), y.ndim == 1)
-
-    @property
-    def weight(self) -> float:
-        return float(self.moments.weight[0])
-
-    def merge(self, other: "TargetMoments") -> "TargetMoments":
-        return TargetMoments(self.moments.merge(other.moments), self.flat)
-
-
 class UnknownLabelError(ValueError):
     """y holds a class that the model does not have."""
 
@@ -91,12 +67,18 @@ class ClassObjective:
 
     seen: ClassCounts
     class_weights: np.ndarray | None
+    names: tuple | None = None
+
+    loss_parameters = ()
+    needs_calibration = False
 
     @classmethod
-    def fit(cls, seen: ClassCounts, class_weight: Any) -> "ClassObjective":
+    def fit(
+        cls, seen: ClassCounts, class_weight: Any, names: tuple | None = None
+    ) -> "ClassObjective":
         """Resolve ``class_weight`` from the counts over all the data."""
         if class_weight is None:
-            return cls(seen, None)
+            return cls(seen, None, names)
         if seen.multilabel:
             raise ValueError("class_weight does not apply to multilabel targets.")
         if class_weight == "balanced":
@@ -172,6 +154,28 @@ class ClassObjective:
         weights = None if self.class_weights is None else self.class_weights[codes]
         return codes[:, None], weights
 
+    def losses(self, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Give each row's log loss, as the kernel measures it."""
+        if self.loss == "logistic":
+            return (np.logaddexp(0, logits) - targets * logits).sum(axis=1)
+        true = np.take_along_axis(logits, targets.astype(np.intp), axis=1)
+        return logsumexp(logits, axis=1) - true[:, 0]
+
+    def calibrated(
+        self, logits: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+    ) -> Self:
+        """Give this objective, since the log loss needs no calibration."""
+        return self
+
+    @property
+    def output_names(self) -> Any:
+        """The names of the columns of a two-dimensional answer."""
+        return self.classes if self.names is None else list(self.names)
+
+    def margins(self, logits: np.ndarray) -> np.ndarray:
+        """Give the (rows, outputs) that explanations add up to."""
+        return logits
+
     def decision(self, logits: np.ndarray) -> np.ndarray:
         return logits[:, 0] if self.n_outputs == 1 else logits
 
@@ -202,84 +206,15 @@ class ClassObjective:
         return self.classes[logits.argmax(axis=1)]
 
 
-@dataclass(frozen=True)
-class RegressionObjective:
-    """Regression targets, standardised."""
-
-    seen: TargetMoments
-    loss = "squared"
-    class_weights = None
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.centre)
-
-    n_columns = n_outputs
-
-    @property
-    def weight(self) -> float:
-        return self.seen.weight
-
-    @property
-    def centre(self) -> np.ndarray:
-        return self.seen.moments.mean
-
-    @cached_property
-    def scale(self) -> np.ndarray:
-        """The standard deviation; a target that never varied is predicted as is."""
-        return np.sqrt(self.seen.moments.scatter / self.seen.moments.weight)
-
-    @cached_property
-    def _gain(self) -> np.ndarray:
-        return 1 / np.where(self.scale > 0, self.scale, 1.0)
-
-    def baseline(self) -> tuple[np.ndarray, float]:
-        """Give the best constant outputs, and their loss."""
-        return np.zeros(self.n_outputs), self.n_outputs / 2
-
-    def encode(self, y: Values) -> tuple[np.ndarray, None]:
-        """Give the (rows, columns) targets; there are no class weights."""
-        require_columns(y, self.n_columns)
-        return (as_floats(y, "y").reshape(len(y), -1) - self.centre) * self._gain, None
-
-    def predictions(self, outputs: np.ndarray) -> np.ndarray:
-        values = outputs * self.scale
-        values += self.centre
-        return values[:, 0] if self.seen.flat else values
-
-
-Objective = ClassObjective | RegressionObjective
-
-
 class Classification(NamedTuple):
-    """What a classifier's parameters ask for, before any label is seen."""
+    """What a classifier's parameters ask for, and the names of any label columns."""
 
     class_weight: Any = None
+    names: tuple | None = None
 
     def summarise(self, y: Values, weights: np.ndarray | None) -> ClassCounts:
         return ClassCounts.of(y, weights)
 
     def objective(self, seen: Any) -> ClassObjective:
-        return ClassObjective.fit(seen, self.class_weight)
-
-
-class Regression(NamedTuple):
-    """What a regressor's parameters ask for, before any target is seen."""
-
-    loss: str = "squared_error"
-
-    def summarise(self, y: Values, weights: np.ndarray | None) -> TargetMoments:
-        return TargetMoments.of(y, weights)
-
-    def objective(self, seen: Any) -> RegressionObjective:
-        return RegressionObjective(seen)
-
-
-Task = Classification | Regression
-
-
-def require_columns(y: Values, expected: int) -> None:
-    """Refuse targets of another width than the model's."""
-    found = y.shape[1] if y.ndim == 2 else 1
-    if found != expected:
-        raise ValueError(f"y has {found} column(s), but the model has {expected}.")
+        names = self.names if seen.multilabel else None
+        return ClassObjective.fit(seen, self.class_weight, names)
