@@ -14,6 +14,7 @@ from .simd import (
     INT,
     LANES,
     all_less,
+    at_least,
     at_most,
     broadcast,
     if_less,
@@ -25,15 +26,15 @@ from .simd import (
     vector,
 )
 
-INPUT = np.dtype(
-    [
-        ("source", np.int64),
-        *(
-            (name, np.float64)
-            for name in ("centre", "gain", "knee", "reach", "fill", "shift")
-        ),
-    ]
-)
+
+def _record(integers: str, floats: str = "") -> np.dtype:
+    fields = [(name, "i8") for name in integers.split()]
+    return np.dtype(fields + [(name, "f8") for name in floats.split()])
+
+
+INPUT = _record("source", "centre gain knee reach fill shift low high")
+MARK = _record("source target", "low high value")
+LOOK_UP = _record("index target start size width")
 _ANY_FLOATS = reads(float32, 2, "A"), reads(float64, 2, "A")
 _GOLDEN, _STIR = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _HALF = np.uint64(32)
@@ -145,8 +146,8 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
 
     An input is z = (x - centre) gain up to |z| = knee. Beyond, its size is
     knee + reach log(1 + (|z| - knee) / reach). NaN gives ``fill``. Last,
-    ``shift`` is subtracted. Returns whether any |z| reached ``LIMIT``, as
-    infinity does.
+    ``shift`` is subtracted, and the result is clipped to [low, high]. Returns
+    whether any |z| reached ``LIMIT``, as infinity does.
     """
     extreme = False
     down, across = values.strides
@@ -157,6 +158,7 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
             spec = inputs[i]
             target = start_of(columns) + i * columns.shape[1]
             knee, reach = np.float32(spec.knee), np.float32(spec.reach)
+            low, high = np.float32(spec.low), np.float32(spec.high)
             for row in range(block, stop, LANES):
                 # Ask for the next block, line by line, while this one is read.
                 ahead = (row + 4 * LANES) * down + spec.source * across
@@ -172,8 +174,43 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
                     bent = knee + reach * log(1.0 + if_less(0.0, excess, excess, 0.0))
                     z = if_less(knee, size, if_less(z, 0.0, 0.0 - bent, bent), z)
                     z = if_less(-1.0, size, z, spec.fill)
-                store(target + row, z - spec.shift)
+                store(target + row, at_most(at_least(z - spec.shift, low), high))
     return extreme
+
+
+@kernel(
+    *((values, reads(from_dtype(MARK)), writes(float32, 2)) for values in _ANY_FLOATS)
+)
+def mark_values(values: np.ndarray, marks: np.ndarray, columns: np.ndarray) -> None:
+    """Set input ``target`` to ``value`` where column ``source`` is in [low, high]."""
+    for mark in marks:
+        source, low, high = values[:, mark.source], mark.low, mark.high
+        target, value = columns[mark.target], np.float32(mark.value)
+        for row in range(len(source)):
+            inside = (low <= source[row]) & (source[row] <= high)
+            target[row] = value if inside else target[row]
+
+
+@kernel((reads(from_dtype(LOOK_UP)), reads(float32), int64, writes(float32, 2)))
+def look_up(
+    plans: np.ndarray, tables: np.ndarray, n_rows: int, columns: np.ndarray
+) -> None:
+    """Fill ``width`` inputs from ``target`` on with the table row that ``index`` names.
+
+    A table is (size, width) from ``start`` on. An index beyond it gives zeros.
+    """
+    for plan in plans:
+        indices, start, size, width = (
+            columns[plan.index],
+            plan.start,
+            plan.size,
+            plan.width,
+        )
+        for j in range(width):
+            target = columns[plan.target + j]
+            for row in range(n_rows):
+                index = np.int64(indices[row])
+                target[row] = tables[start + index * width + j] if index < size else 0
 
 
 @inlined

@@ -1,61 +1,168 @@
 """Turn blocks into the float32 rows that a network reads."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from .._data.containers import Table
 from .._data.dataset import Block
 from .._data.schema import Schema
-from .._data.summaries import Summary
+from .._data.summaries import NumericSketch, Summary
+from .._kernels.calendar import read_calendar
 from .._kernels.layout import Architecture, cache_friendly
-from .._kernels.preprocessing import copy_columns, standardise
+from .._kernels.preprocessing import LOOK_UP, copy_columns, look_up
+from .calendar import Calendar
 from .objectives import Objective
 from .rows import Inputs, Rows
 from .scaling import Scaling
+from .sources import Embedding, Source, Statistic
 from .vocabulary import Vocabulary
+
+MAX_MEANS = 8  # Target statistics for one column, however many classes there are.
+_MIN_COUNTED = 16  # Among fewer values, a count says nothing that a vector does not.
+
+
+class Tallied(Protocol):
+    @property
+    def statistics(self) -> tuple[Statistic, ...]: ...
 
 
 @dataclass(frozen=True)
 class Encoder:
     """Everything between users' rows and a network's.
 
-    ``n_rows`` is the number of rows behind the target's summary.
+    The inputs are numbers, from ``scaling``, ``calendars`` and ``statistics`` in
+    turn, and then indices, from ``vocabularies`` and ``calendars``. ``n_rows`` is
+    the number of rows behind the target's summary.
     """
 
     schema: Schema
     scaling: Scaling
-    levels: tuple[Vocabulary, ...]
+    vocabularies: tuple[Vocabulary, ...]
     target: Objective
     n_rows: int
+    calendars: tuple[Calendar, ...] = ()
+    statistics: tuple[Statistic, ...] = ()
 
     @classmethod
     def fit(cls, summary: Summary, target: Objective, scale: bool) -> "Encoder":
+        """Choose the inputs. Target statistics read as zero until they are tallied."""
         if not target.weight > 0:
             raise ValueError("class_weight gives every class in y a weight of zero.")
-        levels = tuple(map(Vocabulary.fit, summary.categories))
-        return cls(
+        encoder = cls(
             summary.schema,
             Scaling.fit(summary.numbers, scale),
-            levels,
+            tuple(map(Vocabulary.fit, summary.categories)),
             target,
             summary.n_rows,
+        ).with_calendars(summary.numbers, periods=True)
+        n_means = target.n_outputs if target.loss == "softmax" else target.n_columns
+        statistics = []
+        for source, size, _ in encoder.embeddings:
+            counted = source.role == "category" and size > _MIN_COUNTED
+            table = np.zeros((0, min(n_means, MAX_MEANS) + counted), np.float32)
+            statistics += [Statistic(source, table, counted)] * (size > 2)
+        return replace(encoder, statistics=tuple(statistics))
+
+    def with_calendars(self, numbers: NumericSketch, periods: bool) -> "Encoder":
+        """Add the parts of the calendar that vary, once these rows are counted in."""
+        known, calendars = {each.column: each for each in self.calendars}, []
+        for column, j in self.dates.items():
+            zone = getattr(self.schema, "zones", None)
+            calendar = known.get(column) or Calendar.empty(
+                column, zone and zone[column]
+            )
+            seconds = self.scaling.real(numbers.rows[:, j], j)
+            calendars.append(calendar.follow(seconds, self.n_rows, periods))
+        return replace(self, calendars=tuple(calendars))
+
+    def with_statistics(self, tally: Tallied) -> "Encoder":
+        """Fill the target statistics from all the rows in a tally."""
+        return replace(self, statistics=tally.statistics)
+
+    def without_statistics(self) -> "Encoder":
+        """Leave out the inputs that need a tally, for a stream that has none."""
+        calendars = tuple(each.without_periods() for each in self.calendars)
+        return replace(self, calendars=calendars, statistics=())
+
+    @cached_property
+    def numbers(self) -> tuple[Source, ...]:
+        """Where each number input comes from."""
+        columns, roles = self.schema.numeric, self.scaling.roles
+        return (
+            *(Source(columns[j], role, "", detail) for j, role, detail in roles),
+            *(s for each in (*self.calendars, *self.statistics) for s in each.sources),
         )
 
     @cached_property
+    def embeddings(self) -> tuple[Embedding, ...]:
+        """The inputs that are indices."""
+        pairs = zip(self.schema.categorical, self.vocabularies, strict=True)
+        return (
+            *(Embedding(Source(j, "category"), len(each)) for j, each in pairs),
+            *(each for calendar in self.calendars for each in calendar.embeddings),
+        )
+
+    @cached_property
+    def levels(self) -> tuple:
+        sizes = [each.size for each in self.embeddings[len(self.vocabularies) :]]
+        return *self.vocabularies, *map(_Sized, sizes)
+
+    @cached_property
+    def sources(self) -> tuple[Source, ...]:
+        """Where each row of ``Inputs.columns`` comes from."""
+        return *self.numbers, *(each.source for each in self.embeddings)
+
+    @cached_property
+    def positions(self) -> dict[Source, int]:
+        """The place of each of ``sources``."""
+        return {source: i for i, source in enumerate(self.sources)}
+
+    @cached_property
+    def dates(self) -> dict[int, int]:
+        """The input that holds each date column's plain value, by the column."""
+        kinds = self.schema.kinds
+        return {j: i for i, j in enumerate(self.schema.numeric) if kinds[j] == "date"}
+
+    @cached_property
+    def bag_columns(self) -> np.ndarray:
+        """The user's column behind each entry of the bag."""
+        return np.empty(0, int)
+
+    @cached_property
+    def n_bag_entries(self) -> int:
+        return len(self.bag_columns)
+
+    @cached_property
     def n_numbers(self) -> int:
-        return len(self.scaling.inputs)
+        return len(self.numbers)
 
     @cached_property
     def n_features(self) -> int:
-        return self.n_numbers + len(self.levels)
+        return self.n_numbers + len(self.embeddings)
+
+    @cached_property
+    def layout_digest(self) -> bytes:
+        """A hash of what the inputs are, but not of their scales, which CPUs round."""
+        facts = self.schema, self.sources, self.embeddings, self.scaling.active
+        return _digest(repr(facts).encode(), *(v.keys for v in self.vocabularies))
+
+    @cached_property
+    def digest(self) -> bytes:
+        """A hash that encoders share only if they give the same inputs."""
+        calendars = (array for each in self.calendars for array in each.plan)
+        arrays = *self.scaling.recipe, *calendars, *self._look_ups
+        return _digest(self.layout_digest, *arrays)
 
     def fits(self, architecture: Architecture) -> bool:
         """Tell whether a network of this shape can read these rows."""
         return (
             architecture.n_numbers == self.n_numbers
-            and [n for n, _ in architecture.embeddings] == [*map(len, self.levels)]
+            and [n for n, _ in architecture.embeddings]
+            == [each.size for each in self.embeddings]
             and architecture.n_outputs == self.target.n_outputs
             and architecture.loss == self.target.loss
         )
@@ -65,20 +172,47 @@ class Encoder:
         weighted = weighted or self.target.class_weights is not None
         return self.n_features + self.target.n_columns + weighted
 
+    @cached_property
+    def _look_ups(self) -> tuple[np.ndarray, np.ndarray]:
+        """The statistics as the kernel takes them."""
+        plans, tables, start = [], [np.empty(0, np.float32)], 0
+        for each in self.statistics:
+            places = self.positions[each.index], self.positions[each.sources[0]]
+            plans.append((*places, start, *each.table.shape))
+            tables.append(each.table.ravel())
+            start += each.table.size
+        return np.array(plans, LOOK_UP), np.concatenate(tables)
+
     def inputs(self, table: Table, spare: Inputs | None = None) -> Inputs:
         """Give the features as a network predicts from them.
 
         An earlier result may be given as ``spare``, to be overwritten. Fresh memory
         costs more than the encoding on Dask's workers, which free it eagerly.
         """
-        columns, size = spare and spare.columns, cache_friendly(len(table))
+        numbers, keys, n_rows = table.numbers, table.keys, len(table)
+        expected = (n_rows, len(self.scaling.centre)), (n_rows, len(self.vocabularies))
+        if (numbers.shape, keys.shape) != expected:
+            raise ValueError(
+                f"X has {numbers.shape[-1]} numeric and {keys.shape[-1]} categorical "
+                f"columns, but the model has {expected[0][1]} and {expected[1][1]}."
+            )
+        columns, size = spare and spare.columns, cache_friendly(n_rows)
         if columns is None or columns.shape[1] < size:
-            columns = np.empty((self.n_features, size), np.float32)
-        if standardise(table.numbers, self.scaling.inputs, columns):
-            self.schema.refuse_infinity(np.isinf(table.numbers).any(axis=0))
-        for i, levels in enumerate(self.levels):
-            columns[self.n_numbers + i, : len(table)] = levels.find(table.keys[:, i])
-        return Inputs(columns, None, len(table))
+            columns = np.zeros((len(self.sources), size), np.float32)
+        if self.scaling.recipe.write(numbers, columns):
+            self.schema.refuse_infinity(np.isinf(numbers).any(axis=0))
+        number, index = len(self.scaling.inputs), self.n_numbers
+        for i, vocabulary in enumerate(self.vocabularies):
+            columns[index + i, :n_rows] = vocabulary.find(keys[:, i])
+        index += len(self.vocabularies)
+        for calendar in self.calendars:
+            seconds = np.asarray(numbers[:, self.dates[calendar.column]], np.float64)
+            read_calendar(seconds, *calendar.plan, columns[number:], columns[index:])
+            number += 2 * len(calendar.waves)
+            index += len(calendar.fields)
+        if self.statistics:
+            look_up(*self._look_ups, n_rows, columns)
+        return Inputs(columns, None, n_rows)
 
     def rows(self, block: Block) -> Rows:
         """Give a new array of features, targets and, if they differ, weights.
@@ -107,3 +241,15 @@ class Encoder:
                 part[:, -1] = weights * (self.n_rows / self.target.weight)
             filled += len(table)
         return Rows(rows[:filled])
+
+
+class _Sized:
+    def __init__(self, size: int) -> None:
+        self.keys, self.dropped = np.arange(size), 0
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+
+def _digest(start: bytes, *arrays: np.ndarray) -> bytes:
+    return hashlib.sha256(b"".join([start, *(a.tobytes() for a in arrays)])).digest()

@@ -2,17 +2,65 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from .._data.summaries import NumericSketch, sample_size
 from .._kernels.layout import whole_vectors
-from .._kernels.preprocessing import INPUT, standardise
+from .._kernels.preprocessing import INPUT, MARK, mark_values, standardise
+from .sentinels import find_sentinels, is_sentinel
 
 _IGNORE = 1e-300  # A gain that turns numbers to zero, yet lets infinity show.
-_KNEE, _REACH = 4.0, 0.5  # In scales: where values start to bend, and how gently.
+LINEAR = 1e30  # A knee that no value reaches.
 _LONG_TAIL = 4.0  # The 98th percentile of a column's distances, over their median.
 _TAIL_ROWS, _TAIL_COLUMNS = 100, 256  # The fewest and the most for which tails count.
+_ROUNDING_ERRORS = {np.float32: 4, np.float64: 512}  # In units of the last place.
+
+
+class Bend(NamedTuple):
+    """In scales: where values start to bend, how gently, and where they stop."""
+
+    knee: float = 4.0
+    reach: float = 0.5
+    limit: float = 8.0
+
+
+class Recipe(NamedTuple):
+    """Inputs made from numeric columns, as the kernels take them."""
+
+    inputs: np.ndarray
+    marks: np.ndarray
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, sentinels: np.ndarray, n_flags: int) -> "Recipe":
+        """Let sentinels zero their column's inputs; the last ``n_flags`` flag them."""
+        first_flag = len(inputs) - n_flags
+        marks = [
+            (int(column), i, low, high, 0.0)
+            for column, low, high in sentinels.tolist()
+            for i in np.flatnonzero(inputs["source"][:first_flag] == column)
+        ]
+        marks += [
+            (int(column), first_flag + i, low, high, 1.0)
+            for i, (column, low, high) in enumerate(sentinels[:n_flags].tolist())
+        ]
+        return cls(inputs, np.array(marks, MARK))
+
+    def write(self, numbers: np.ndarray, columns: np.ndarray) -> bool:
+        """Fill the first rows of ``columns``, and tell whether a number was vast."""
+        vast = standardise(numbers, self.inputs, columns)
+        if len(self.marks):
+            mark_values(numbers, self.marks, columns)
+        return vast
+
+
+def blank_inputs(count: int) -> np.ndarray:
+    """Give records of inputs that are always zero."""
+    inputs = np.zeros(count, INPUT)
+    inputs["gain"], inputs["knee"], inputs["reach"] = _IGNORE, LINEAR, 1.0
+    inputs["low"], inputs["high"] = -np.inf, np.inf
+    return inputs
 
 
 @dataclass(frozen=True)
@@ -23,75 +71,140 @@ class Scaling:
     ``tails`` (column, origin, unit, gain, shift), which spreads out the bulk of a
     long-tailed column: gain sign(d) log(1 + |d| / unit) - shift, at distance d from
     the origin. Then a 0/1 input for each column in ``flagged``, which says that its
-    value is missing. A scale of zero marks a column that has never varied, and a
-    centre of NaN one that never had a value.
+    value is missing, and one for each row of ``sentinels`` (column, low, high), which
+    says that it has that value. In both cases the column's other inputs are zero.
+
+    A scale of zero marks a column that has never varied, and a centre of NaN one that
+    never had a value. ``extremes`` has the least and the greatest real values.
     """
 
     centre: np.ndarray
     scale: np.ndarray
     flagged: np.ndarray
     active: bool
+    extremes: np.ndarray
     tails: np.ndarray = field(default_factory=lambda: np.empty((0, 5)))
+    sentinels: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    bend: Bend = field(default_factory=Bend)
 
     @classmethod
-    def fit(cls, numbers: NumericSketch, active: bool) -> "Scaling":
+    def fit(
+        cls, numbers: NumericSketch, active: bool, sentinels: np.ndarray | None = None
+    ) -> "Scaling":
         """Take the mean and deviation of the sample, with outliers pulled in."""
         flagged, n_columns = np.flatnonzero(numbers.missing), len(numbers.low)
         if not active:
-            return cls(np.zeros(n_columns), np.ones(n_columns), flagged, False)
-        sample = _sorted_sample(numbers)
+            extremes = np.array([numbers.low, numbers.high])
+            return cls(
+                np.zeros(n_columns), np.ones(n_columns), flagged, False, extremes
+            )
+        sentinels = find_sentinels(numbers) if sentinels is None else sentinels
+        sample, extremes = _real_values(numbers, sentinels)
+        low, high = extremes
         present = sample.shape[1] - np.isnan(sample).sum(axis=1)
-        fallback = np.where(numbers.low <= numbers.high, numbers.low, np.nan)
+        fallback = np.where(low <= high, low, np.nan)
         median = np.where(present > 0, _quantile(sample, 0, present, 0.5), fallback)
 
-        offsets = sample - median[:, None]
+        offsets, noise = sample - median[:, None], _rounding_error(median, extremes)
+        offsets[np.abs(offsets) <= noise[:, None]] = 0.0
+        tails = np.empty((0, 5))
+        if sample.shape[1] >= _TAIL_ROWS and n_columns <= _TAIL_COLUMNS:
+            tails = _find_tails(offsets, present, median)
         (typical,) = _distances(offsets, present, 0.9)
-        extent = np.where(numbers.low < numbers.high, numbers.high - numbers.low, 0.0)
+        extent = np.where(high - low > 2 * noise, high - low, 0.0)
         typical = np.where(typical > 0, typical, extent)
         offsets /= np.where(typical > 0, typical, 1.0)[:, None]
         mean, deviation = _moments(offsets.clip(-3, 3, out=offsets), present)
-        fields = median + mean * typical, np.maximum(deviation, 1 / 3) * typical
-        if sample.shape[1] < _TAIL_ROWS or n_columns > _TAIL_COLUMNS:
-            return cls(*fields, flagged, True)
-        return cls(*fields, flagged, True, _find_tails(sample, present, median))
+        centre, scale = median + mean * typical, np.maximum(deviation, 1 / 3) * typical
+        return cls(centre, scale, flagged, True, extremes, tails, sentinels)
 
     @cached_property
     def idle(self) -> np.ndarray:
         """The columns that have never varied."""
         return np.flatnonzero(self.scale == 0)
 
+    @cached_property
+    def roles(self) -> list[tuple[int, str, float]]:
+        """Each input's column, its role, and a number that tells sentinels apart."""
+        return [
+            *((j, "value", 0) for j in range(len(self.centre))),
+            *((int(j), "log", 0) for j in self.tails[:, 0]),
+            *((j, "missing", 0) for j in self.flagged.tolist()),
+            *((int(j), "sentinel", low) for j, low, _ in self.sentinels.tolist()),
+        ]
+
+    def real(self, values: np.ndarray, column: int) -> np.ndarray:
+        """Give values of one column, with NaN for its sentinels."""
+        return np.where(is_sentinel(values, column, self.sentinels), np.nan, values)
+
     def apply(self, numbers: np.ndarray) -> np.ndarray:
         """Give the (inputs, rows) for a few finite rows."""
+        if numbers.shape[1:] != self.centre.shape:
+            raise ValueError(f"Expected {len(self.centre)} numbers in each row.")
         columns = np.empty((len(self.inputs), whole_vectors(len(numbers))), np.float32)
-        standardise(numbers, self.inputs, columns)
+        self.recipe.write(numbers, columns)
         return columns[:, : len(numbers)]
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.of(self.inputs, self.sentinels, len(self.sentinels))
 
     @cached_property
     def inputs(self) -> np.ndarray:
         """The inputs, as the kernel takes them."""
-        n, n_tails = len(self.centre), len(self.tails)
-        inputs = np.zeros(n + n_tails + len(self.flagged), INPUT)
-        plain, logs, flags = inputs[:n], inputs[n : n + n_tails], inputs[n + n_tails :]
-        inputs["gain"], inputs["reach"] = _IGNORE, _REACH
-        inputs["knee"] = _KNEE if self.active else 1e30
-        plain["source"] = np.arange(n)
+        counts = [*map(len, (self.centre, self.tails, self.flagged, self.sentinels))]
+        inputs = blank_inputs(sum(counts))
+        plain, logs, flags, marks = np.split(inputs, np.cumsum(counts[:-1]))
+        plain["source"] = np.arange(len(plain))
         plain["centre"] = np.where(np.isnan(self.centre), 0.0, self.centre)
         np.divide(1.0, self.scale, out=plain["gain"], where=self.scale > _IGNORE)
+        if self.active:
+            plain["knee"], plain["reach"], plain["high"] = self.bend
+            plain["low"] = -plain["high"]
         logs["source"], logs["centre"], unit, gain, shift = self.tails.T
         logs["gain"], logs["knee"], logs["reach"] = gain / unit, 0.0, gain
         logs["fill"] = logs["shift"] = shift
+        logs["low"], logs["high"] = -self.bend.limit, self.bend.limit
         flags["source"], flags["fill"] = self.flagged, 1.0
+        marks["source"], marks["low"], marks["high"] = self.sentinels[:, 0], 0.0, 0.0
         return inputs
 
 
-def _sorted_sample(numbers: NumericSketch) -> np.ndarray:
-    """Give (columns, rows), each row as often as it occurs, and NaN sorted last."""
-    total = int(numbers.counts.sum())
-    size = min(total, sample_size(len(numbers.low)))
-    marks = (np.arange(size) + 0.5) * (total / size)
-    sample = numbers.rows[numbers.counts.cumsum().searchsorted(marks)].T.copy()
+def _real_values(
+    numbers: NumericSketch, sentinels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give a sorted (columns, rows) sample, NaN last, and the (2, columns) extremes.
+
+    Rows are in it as often as they occur. Sentinels are in neither.
+    """
+    size = min(int(numbers.counts.sum()), sample_size(len(numbers.low)))
+
+    def draw(counts: np.ndarray) -> np.ndarray:
+        marks = (np.arange(size) + 0.5) * (counts.sum() / size)
+        return counts.cumsum().searchsorted(marks)
+
+    sample = numbers.rows[draw(numbers.counts)].T.copy()
+    extremes = np.array([numbers.low, numbers.high])
+    for j in np.unique(sentinels[:, 0]).astype(int):
+        values = numbers.rows[:, j]
+        real = ~(is_sentinel(values, j, sentinels) | np.isnan(values))
+        values = values[real]
+        sample[j] = values[draw(numbers.counts[real])] if len(values) else np.nan
+        within = values.min(initial=np.inf), values.max(initial=-np.inf)
+        ends = extremes[:, j]
+        ends[:] = np.where(is_sentinel(ends, j, sentinels), within, ends)
     sample.sort()
-    return sample
+    return sample, extremes
+
+
+def _rounding_error(median: np.ndarray, extremes: np.ndarray) -> np.ndarray:
+    """Give how far from its median rounding alone could put a column's values."""
+    values = np.vstack([median, extremes])
+    with np.errstate(over="ignore"):
+        is_single = (values.astype(np.float32) == values).all(axis=0)
+    single, double = (n * np.finfo(kind).eps for kind, n in _ROUNDING_ERRORS.items())
+    error = np.where(is_single, float(single), double) * np.abs(median)
+    return np.where((values == np.round(values)).all(axis=0), 0.0, error)
 
 
 def _quantile(
@@ -126,20 +239,19 @@ def _moments(values: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _find_tails(
-    sample: np.ndarray, present: np.ndarray, median: np.ndarray
+    offsets: np.ndarray, present: np.ndarray, median: np.ndarray
 ) -> np.ndarray:
     """Describe the long-tailed columns. A single tail starts at the other end."""
     least, low, high, most = (
-        _quantile(sample, 0, present, share) for share in (0.002, 0.02, 0.98, 0.998)
+        _quantile(offsets, 0, present, share) for share in (0.002, 0.02, 0.98, 0.998)
     )
-    below, above = median - low, high - median
-    origin = np.where(above <= 0.3 * below, most, median)
-    origin = np.where(below <= 0.3 * above, least, origin)
-    offsets = sample - origin[:, None]
+    origin = np.where(high <= 0.3 * -low, most, 0.0)
+    origin = np.where(-low <= 0.3 * high, least, origin)
+    offsets = offsets - origin[:, None]
     middle, far = _distances(offsets, present, 0.5, 0.98)
     (long,) = np.nonzero((far > _LONG_TAIL * middle) & (middle > _IGNORE))
     offsets, unit = offsets[long], 0.3 * middle[long]
     logs = np.sign(offsets) * np.log1p(np.abs(offsets) / unit[:, None])
     mean, deviation = _moments(logs, present[long])
     gain = 1 / np.maximum(deviation, 1.0)
-    return np.column_stack([long, origin[long], unit, gain, gain * mean])
+    return np.column_stack([long, (median + origin)[long], unit, gain, gain * mean])

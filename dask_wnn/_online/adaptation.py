@@ -37,7 +37,7 @@ def has_unseen_values(encoder: Encoder, table: Table) -> bool:
         and ((numbers[:, idle] != scaling.centre[idle]) > missing[:, idle]).any()
     ):
         return True
-    for i, levels in enumerate(encoder.levels):
+    for i, levels in enumerate(encoder.vocabularies):
         if _has_room(levels) and not levels.find(table.keys[:, i]).all():
             return True
     return False
@@ -66,16 +66,16 @@ def follow(model: Model, summary: Summary, n_rows: int, params: NetworkParams) -
     say = BlendWeights(
         n_rows / (n_rows + remembered), summary.n_rows, remembered, old.n_rows > MEMORY
     )
-    batch = Scaling.fit(summary.numbers, old.scaling.active)
+    batch = Scaling.fit(summary.numbers, old.scaling.active, old.scaling.sentinels)
     target, restarted = follow_target(old.target, summary.target, say, params)
     scaling, moved = _follow_scaling(old.scaling, batch, say)
-    new = Encoder(
-        old.schema,
-        scaling,
-        tuple(map(_follow_levels, old.levels, summary.categories)),
-        target,
-        old.n_rows + summary.n_rows,
-    )
+    new = replace(
+        old,
+        scaling=scaling,
+        vocabularies=tuple(map(_follow_levels, old.vocabularies, summary.categories)),
+        target=target,
+        n_rows=old.n_rows + summary.n_rows,
+    ).with_calendars(summary.numbers, periods=False)
     networks = []
     for network in model.networks:
         network = regrow(network, old, new)
@@ -103,7 +103,7 @@ def _follow_scaling(
         if moved[j := int(tail[0])]:
             ratio = scale[j] / old.scale[j]
             tail[1:3] = centre[j] + (tail[1] - old.centre[j]) * ratio, tail[2] * ratio
-    return Scaling(centre, scale, flagged, True, tails), moved
+    return replace(old, centre=centre, scale=scale, flagged=flagged, tails=tails), moved
 
 
 def _has_room(levels: Vocabulary) -> bool:

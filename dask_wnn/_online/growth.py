@@ -1,10 +1,11 @@
 """Give a network room for new inputs, categories and classes, or revive old ones."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
 
-from .._kernels.layout import Architecture, lay_out
+from .._kernels.layout import Architecture
 from .._model.encoder import Encoder
 from .._model.network import Network
 from .._model.objectives import ClassObjective
@@ -15,60 +16,81 @@ _GROWING_WIDTH = 8  # The least width of an embedding that gains levels.
 
 
 def regrow(network: Network, old: Encoder, new: Encoder) -> Network:
-    """Copy a network for ``old`` into one for ``new`` that predicts alike."""
-    before = network.architecture
-    if new.fits(before) and not _has_new_classes(old, new):
-        return replace(network, state=network.state.copy())
-    widths = [
-        max(width, _GROWING_WIDTH) if len(levels) > max(count, width) else width
-        for (count, width), levels in zip(before.embeddings, new.levels, strict=True)
-    ]
-    after = replace(
+    """Copy a network for ``old`` into one for ``new`` that predicts alike.
+
+    Inputs are matched by their sources. A new number gets no weight. A new part of
+    a vector is zero itself, so it needs drawn weights for any gradient to reach it.
+    """
+    before, has_new_classes = network.architecture, _has_new_classes(old, new)
+    if new.fits(before) and new.sources == old.sources and not has_new_classes:
+        return network.copy()
+    after = _reshape(before, old, new)
+    known = {name: i for i, name in enumerate(_name_inputs(before, old))}
+    inputs = np.array([known.get(name, -1) for name in _name_inputs(after, new)], int)
+    tables = {each.source: f"embedding_{i}" for i, each in enumerate(old.embeddings)}
+    origins = {
+        f"embedding_{i}": tables.get(each.source)
+        for i, each in enumerate(new.embeddings)
+    }
+    grown, arrays = Network.zeros(after, network.steps), network.arrays()
+    head = len(before.hidden)
+    for name, target in grown.arrays().items():
+        if (origin := origins.get(name, name)) not in arrays:
+            continue
+        source = arrays[origin]
+        if name in ("weights_0", "skip", "input_dilations"):
+            source = _take(source, inputs[: target.shape[-1]])
+        if has_new_classes and name in (
+            f"weights_{head}",
+            f"translations_{head}",
+            "skip",
+        ):
+            source = _add_classes(source, old.target, new.target)  # type: ignore[arg-type]
+        target[tuple(map(slice, source.shape))] = source
+        if name in origins:  # A new value starts as the unknown one.
+            target[0, source.shape[1] :] = target[0, 0]
+    fresh = np.flatnonzero(inputs[after.n_dilated :] < 0) + after.n_dilated
+    rng = np.random.default_rng(after.n_inputs)
+    draws = rng.standard_normal((after.hidden[0], len(fresh)))
+    grown.array("weights_0")[:, fresh] = draws * (0.5 / after.n_inputs**0.5)
+    return grown
+
+
+def _reshape(before: Architecture, old: Encoder, new: Encoder) -> Architecture:
+    """Give the architecture that reads the new encoder's rows."""
+    sources = (each.source for each in old.embeddings)
+    shapes, embeddings = dict(zip(sources, before.embeddings, strict=True)), []
+    for source, size, has_vector in new.embeddings:
+        was, width = shapes.get(source, (0, 0))
+        grows = has_vector and size > max(was, width)
+        embeddings.append((size, max(width, _GROWING_WIDTH) if grows else width))
+    return replace(
         before,
         n_numbers=new.n_numbers,
-        embeddings=tuple(zip(map(len, new.levels), widths, strict=True)),
+        embeddings=tuple(embeddings),
         n_outputs=new.target.n_outputs,
         loss=new.target.loss,
+        ramps=tuple(
+            ramp._replace(source=new.positions[old.sources[ramp.source]])
+            for ramp in before.ramps
+        ),
     )
-    layout, head = lay_out(after), len(before.hidden)
-    state = np.zeros((3, layout.size), np.float32)
-    for name in layout.places:
-        source = network.layout.view(network.state, name)
-        if name in ("weights_0", "skip"):
-            source = _add_inputs(source, before, after, name == "weights_0")
-        if name == "input_dilations":
-            added = after.n_numbers - before.n_numbers
-            source = np.insert(source, [before.n_numbers] * added, 0, axis=1)
-        is_output = name in (f"weights_{head}", f"translations_{head}", "skip")
-        if is_output and _has_new_classes(old, new):
-            source = _add_classes(source, old.target, new.target)  # type: ignore[arg-type]
-        target = layout.view(state, name)
-        target[tuple(map(slice, source.shape))] = source
-        if name.startswith("embedding"):  # A new level starts as the unknown one.
-            target[0, source.shape[1] :] = target[0, 0]
-    return Network(after, state, network.steps)
 
 
-def _add_inputs(
-    source: np.ndarray, before: Architecture, after: Architecture, draw: bool
-) -> np.ndarray:
-    """Restate (3, units, inputs) weights and moments for more inputs.
+def _name_inputs(architecture: Architecture, encoder: Encoder) -> list[Hashable]:
+    """Give each input of the first layer a name that outlasts any growth."""
+    vectors = zip(encoder.embeddings, architecture.embeddings, strict=True)
+    return [
+        *encoder.numbers,
+        *range(len(architecture.ramps)),
+        *((each.source, i) for each, (_, width) in vectors for i in range(width)),
+    ]
 
-    A new number gets no weight. A new part of an embedding is zero itself, so it
-    needs drawn weights for any gradient to reach it.
-    """
-    grown = np.zeros((*source.shape[:2], after.n_inputs), np.float32)
-    old, new = before.n_dilated, after.n_dilated
-    grown[..., : before.n_numbers] = source[..., : before.n_numbers]
-    grown[..., after.n_numbers : new] = source[..., before.n_numbers : old]
-    if draw:
-        embedded = grown[0, :, new:]
-        draws = np.random.default_rng(after.n_inputs).standard_normal(embedded.shape)
-        embedded[:] = draws * (0.5 / after.n_inputs**0.5)
-    for (_, was), (_, width) in zip(before.embeddings, after.embeddings, strict=True):
-        grown[..., new : new + was] = source[..., old : old + was]
-        old, new = old + was, new + width
-    return grown
+
+def _take(array: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Pick along the last axis; a place of -1 gives zeros."""
+    padding = np.zeros((*array.shape[:-1], 1), array.dtype)
+    return np.concatenate([array, padding], axis=-1)[..., places]
 
 
 def _has_new_classes(old: Encoder, new: Encoder) -> bool:
@@ -100,7 +122,7 @@ def revive(network: Network, seed: int) -> Network:
     After a drift they may matter, yet at zero weights an effect that is not
     monotonic has no gradient.
     """
-    network = replace(network, state=network.state.copy())
+    network = network.copy()
     architecture, logs = network.architecture, network.array("input_dilations")
     shrink = np.minimum(1 / network.effective("input_dilations"), 1)
     np.minimum(logs, 0, out=logs)

@@ -1,43 +1,91 @@
 """An encoder, stored."""
 
+import numpy as np
+
+from ..._kernels.calendar import FIELDS
+from ..._model.calendar import Calendar, Field
 from ..._model.encoder import Encoder
-from ..._model.scaling import Scaling
-from ..._model.vocabulary import MAX_LEVELS
+from ..._model.scaling import Bend, Scaling
+from ..._model.sources import Source, Statistic
 from .checks import require
 from .columns import pack_schema, pack_vocabulary, unpack_schema, unpack_vocabulary
 from .objective import pack_objective, unpack_objective
 
 
 def pack_encoder(encoder: Encoder) -> dict:
-    scaling = encoder.scaling
     return {
         "schema": pack_schema(encoder.schema),
-        "centre": scaling.centre,
-        "scale": scaling.scale,
-        "flagged": scaling.flagged,
-        "scaled": scaling.active,
-        "tails": scaling.tails,
-        "levels": [*map(pack_vocabulary, encoder.levels)],
+        "scaling": _pack_scaling(encoder.scaling),
+        "vocabularies": [*map(pack_vocabulary, encoder.vocabularies)],
         "target": pack_objective(encoder.target),
         "n_rows": encoder.n_rows,
+        "calendars": [*map(_pack_calendar, encoder.calendars)],
+        "statistics": [
+            {"index": tuple(index), "table": table, "counted": counted}
+            for index, table, counted in encoder.statistics
+        ],
     }
 
 
 def unpack_encoder(state: dict) -> Encoder:
     schema = unpack_schema(state["schema"])
-    scaling = Scaling(
-        state["centre"],
-        state["scale"],
-        state["flagged"],
-        state["scaled"],
-        state["tails"],
+    encoder = Encoder(
+        schema,
+        _unpack_scaling(state["scaling"], len(schema.numeric)),
+        tuple(map(unpack_vocabulary, state["vocabularies"])),
+        unpack_objective(state["target"]),
+        state["n_rows"],
+        tuple(map(_unpack_calendar, state["calendars"])),
+        tuple(
+            Statistic(Source(*each["index"]), each["table"], each["counted"])
+            for each in state["statistics"]
+        ),
     )
-    levels = tuple(map(unpack_vocabulary, state["levels"]))
-    n_numeric, sources = len(schema.numeric), scaling.inputs["source"]
+    require(len(encoder.vocabularies) == len(schema.categorical), "list of categories")
+    require({c.column for c in encoder.calendars} <= {*encoder.dates}, "calendar")
+    indices = {each.source for each in encoder.embeddings}
+    for index, table, counted in encoder.statistics:
+        shaped = table.dtype == np.float32 and table.ndim == 2
+        require(index in indices and shaped and table.shape[1] > counted, "statistic")
+    require(len(encoder.positions) == len(encoder.sources), "list of inputs")
+    return encoder
+
+
+def _pack_scaling(scaling: Scaling) -> dict:
+    return {
+        "centre": scaling.centre,
+        "scale": scaling.scale,
+        "flagged": scaling.flagged,
+        "active": scaling.active,
+        "extremes": scaling.extremes,
+        "tails": scaling.tails,
+        "sentinels": scaling.sentinels,
+        "bend": tuple(scaling.bend),
+    }
+
+
+def _unpack_scaling(state: dict, n_numeric: int) -> Scaling:
+    scaling = Scaling(**state | {"bend": Bend(*state["bend"])})
     require(scaling.centre.shape == scaling.scale.shape == (n_numeric,), "scaling")
+    require(scaling.extremes.shape == (2, n_numeric), "scaling")
+    sources = scaling.inputs["source"]
     require(((sources >= 0) & (sources < n_numeric)).all(), "scaling")
-    require(len(levels) == len(schema.categorical), "list of categories")
-    require(max(map(len, levels), default=0) <= MAX_LEVELS, "list of categories")
-    return Encoder(
-        schema, scaling, levels, unpack_objective(state["target"]), state["n_rows"]
-    )
+    return scaling
+
+
+def _pack_calendar(calendar: Calendar) -> dict:
+    return {
+        "column": calendar.column,
+        "changes": calendar.changes,
+        "offsets": calendar.offsets,
+        "seen": calendar.seen,
+        "waves": calendar.waves,
+        "fields": tuple(map(tuple, calendar.fields)),
+    }
+
+
+def _unpack_calendar(state: dict) -> Calendar:
+    calendar = Calendar(**state | {"fields": tuple(Field(*f) for f in state["fields"])})
+    require(calendar.offsets.shape == (len(calendar.changes) + 1,), "calendar")
+    require(all(field.name in FIELDS for field in calendar.fields), "calendar")
+    return calendar

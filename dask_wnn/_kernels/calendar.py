@@ -1,0 +1,74 @@
+"""The kernel that reads the parts of dates."""
+
+import math
+
+import numpy as np
+from numba import float32, float64, from_dtype
+
+from .compile import inlined, kernel, reads, writes
+
+HOUR, DAY = 3600, 86_400
+FIELDS = (
+    *("hour", "weekday", "day of month", "month", "day of year"),
+    *("date", "date and hour"),
+)
+FIELD = np.dtype([(name, np.int64) for name in ("code", "first", "size")])
+LATEST = 1e15  # Seconds either side of 1970; anything further counts as missing.
+
+
+@inlined
+def _month_and_day(days: int) -> tuple[int, int]:
+    """Give the Gregorian month and day, both from zero, of days since 1970."""
+    day = (days + 719_468) % 146_097  # Of 400 years that start on 1 March.
+    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
+    day -= 365 * year + year // 4 - year // 100
+    month = (5 * day + 2) // 153
+    return (month + 2) % 12, day - (153 * month + 2) // 5
+
+
+@kernel(
+    (
+        *(reads(float64, 1, "A"), reads(float64), reads(float64), reads(float64)),
+        *(reads(from_dtype(FIELD)), writes(float32, 2), writes(float32, 2)),
+    )
+)
+def read_calendar(
+    seconds: np.ndarray,
+    changes: np.ndarray,
+    offsets: np.ndarray,
+    periods: np.ndarray,
+    fields: np.ndarray,
+    waves: np.ndarray,
+    indices: np.ndarray,
+) -> None:
+    """Fill ``waves`` (2 periods, rows) and ``indices`` (fields, rows).
+
+    Local time t is seconds + offsets[the number of ``changes`` up to then]. A period
+    gives sin and cos of 2 pi t / period. A field gives its value - first + 1, or 0
+    if that is not in [0, size). Weekdays count from Monday, and the day of the year
+    is 31 month + day, which leap years do not shift. NaN gives zeros.
+    """
+    for row in range(len(seconds)):
+        if not abs(seconds[row]) < LATEST:
+            for i in range(2 * len(periods)):
+                waves[i, row] = 0
+            for i in range(len(fields)):
+                indices[i, row] = 0
+            continue
+        passed, left = 0, len(changes)
+        while left:
+            half = left // 2
+            passed += (left - half) * (changes[passed + half] <= seconds[row])
+            left = half
+        local = seconds[row] + offsets[passed]
+        for i in range(len(periods)):
+            turns = local / periods[i]
+            angle = np.float32(2 * math.pi * (turns - math.floor(turns)))
+            waves[2 * i, row], waves[2 * i + 1, row] = math.sin(angle), math.cos(angle)
+        hours = math.floor(local / HOUR)
+        days = hours // 24
+        month, day = _month_and_day(days)
+        values = hours % 24, (days + 3) % 7, day, month, 31 * month + day, days, hours
+        for i in range(len(fields)):
+            index = values[fields[i].code] - fields[i].first + 1
+            indices[i, row] = index if 0 <= index < fields[i].size else 0
