@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
-from sklearn.utils import check_array
+from scipy.sparse import csr_array, issparse, vstack
 
 Features = Any  # A 2-D array of numbers, a DataFrame, or a Table read from one.
 Values = Any  # A NumPy array, or a 1-D pandas array.
@@ -14,27 +13,63 @@ Values = Any  # A NumPy array, or a 1-D pandas array.
 
 @dataclass(frozen=True)
 class Table:
-    """Rows as plain arrays: floats, and a 64-bit hash of each category's value."""
+    """Rows as a schema has read them: numbers, categories and a bag of amounts."""
 
     numbers: np.ndarray
     keys: np.ndarray
+    bag: csr_array | None = None
+    schema: Any = None
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: Any) -> "Table":
-        return Table(self.numbers[rows], self.keys[rows])
+        bag = None if self.bag is None else self.bag[rows]
+        return Table(self.numbers[rows], self.keys[rows], bag, self.schema)
+
+    def key_hashes(self) -> np.ndarray:
+        """Give a 64-bit hash of each category's value."""
+        return self.keys
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """A sparse X, which unlike SciPy's has a length. ``columns`` are its labels."""
+
+    matrix: csr_array
+    columns: pd.Index | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def __getitem__(self, rows: Any) -> "SparseRows":
+        return SparseRows(self.matrix[rows], self.columns)
+
+
+def to_external(X: Features) -> Any:
+    """Give features in a container that other libraries know."""
+    return X.matrix if isinstance(X, SparseRows) else X
+
+
+def n_rows(data: Any) -> int:
+    """Count the rows of any container in memory."""
+    return data.shape[0] if hasattr(data, "shape") else len(data)
 
 
 def as_features(X: Any) -> Features:
     """Give a 2-D numeric array or a DataFrame."""
-    if isinstance(X, Table):
+    if isinstance(X, Table | SparseRows):
         return X
     if type(X) is not np.ndarray and type(X) is not pd.DataFrame:
         if hasattr(type(X), "to_pandas"):  # Polars and Arrow.
             X = X.to_pandas()
         if issparse(X):
-            check_array(X, input_name="X")  # Raises the usual refusal.
+            check_shape(X.shape)
+            return SparseRows(csr_array(X))
         if isinstance(X, list) and X and isinstance(X[0], dict):
             X = pd.DataFrame(X)
         if not isinstance(X, pd.DataFrame):
@@ -136,7 +171,15 @@ def join_rows(*parts: Any) -> Any:
         return parts[0]
     if isinstance(parts[0], Table):
         numbers = np.concatenate([part.numbers for part in parts])
-        return Table(numbers, np.concatenate([part.keys for part in parts]))
+        keys, bags = np.concatenate([p.keys for p in parts]), [p.bag for p in parts]
+        bag = None if bags[0] is None else vstack(bags, "csr")
+        return Table(numbers, keys, bag, parts[-1].schema)
+    if isinstance(parts[0], SparseRows):
+        return SparseRows(vstack([p.matrix for p in parts], "csr"), parts[0].columns)
+    if issparse(parts[0]):
+        return vstack(parts, "csr")
+    if isinstance(parts[0], list):
+        return [row for part in parts for row in part]
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     if isinstance(parts[0], pd.DataFrame | pd.Series):

@@ -10,8 +10,9 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from .containers import Features, Table
+from .containers import Features, SparseRows, Table
 
 PIECE = 2**18  # Cells handled at a time, which bounds temporary memory.
 MISSING_KEY = 0
@@ -40,10 +41,13 @@ class Schema:
 
     names: tuple[str, ...] | None
     kinds: tuple[str, ...]
+    n_sparse: int = 0
 
     @classmethod
     def infer(cls, X: Features) -> "Schema":
         """Read the kinds off the dtypes or, in object columns, off the values."""
+        if isinstance(X, SparseRows):
+            return cls(None, (), X.shape[1])
         if isinstance(X, np.ndarray):
             return cls(None, ("number",) * X.shape[1])
         kinds = (
@@ -59,6 +63,34 @@ class Schema:
     @cached_property
     def categorical(self) -> list[int]:
         return [j for j, kind in enumerate(self.kinds) if kind == "category"]
+
+    @property
+    def worded(self) -> list[int]:
+        return []
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.kinds) + self.n_sparse
+
+    @property
+    def labels(self) -> Any:
+        return self.names or range(self.n_columns)
+
+    @cached_property
+    def numeric_kinds(self) -> tuple[str, ...]:
+        return tuple(self.kinds[j] for j in self.numeric)
+
+    @property
+    def zones(self) -> tuple[str | None, ...]:
+        return (None,) * len(self.numeric)
+
+    @property
+    def bag_width(self) -> int:
+        return self.n_sparse
+
+    def bag_sources(self, columns: np.ndarray) -> np.ndarray:
+        """Give the user's column behind each of some columns of the bag."""
+        return columns
 
     @cached_property
     def _only_numbers(self) -> bool:
@@ -86,13 +118,24 @@ class Schema:
         size = max(128, cells // max(8, len(self.kinds), n_outputs) // 128 * 128)
         return [slice(start, start + size) for start in range(0, len(X), size)]
 
-    def read(self, X: Features, rows: slice | None = None) -> Table:
+    def read(
+        self, X: Features, rows: slice | None = None, *, grow: bool = False
+    ) -> Table:
         """Read rows. Dates and durations become seconds, and missing numbers NaN."""
+        table = self._read(X, rows)
+        return Table(table.numbers, table.keys, table.bag, self)
+
+    def _read(self, X: Features, rows: slice | None) -> Table:
         if rows is not None and (rows.start or rows.stop < len(X)):
             X = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
         if isinstance(X, Table):
             return X
         keys = np.empty((len(X), len(self.categorical)), np.uint64, order="F")
+        if X.shape[1] != self.n_columns:
+            raise ValueError(f"X has {X.shape[1]} features, not {self.n_columns}.")
+        if self.n_sparse:
+            matrix = X.matrix if isinstance(X, SparseRows) else X
+            return Table(np.empty((len(X), 0)), keys, csr_array(matrix, dtype="f4"))
         if isinstance(X, np.ndarray):
             if self._only_numbers:
                 return Table(_as_native_floats(X), keys)

@@ -7,44 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.linalg import norm
+from scipy.sparse import csr_array
 
 from .._kernels.preprocessing import scan
 from .containers import Table, take_rows
 from .dataset import Block, Dataset
+from .moments import Moments  # noqa: F401
 from .schema import PIECE, Schema
 
 MAX_DISTINCT = 2**16  # Counters for one categorical column.
-
-
-class Moments(NamedTuple):
-    """The weight, mean and summed squared deviation of each column."""
-
-    weight: np.ndarray
-    mean: np.ndarray
-    scatter: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Moments":
-        """Summarise finite (rows, columns) values."""
-        weight = len(values) if weights is None else weights.sum()
-        if weight == 0:
-            return cls(*np.zeros((3, values.shape[1])))
-        # Measured from one of its values, a constant column is exactly constant.
-        origin = values[0 if weights is None else weights.argmax()]
-        offsets = values - origin
-        shift = np.average(offsets, axis=0, weights=weights)
-        offsets -= shift
-        variance = np.average(offsets * offsets, axis=0, weights=weights)
-        return cls(
-            np.full(len(shift), float(weight)), origin + shift, variance * weight
-        )
-
-    def merge(self, other: "Moments") -> "Moments":
-        weight = self.weight + other.weight
-        share = other.weight / np.where(weight > 0, weight, 1)
-        gap = other.mean - self.mean
-        scatter = self.scatter + other.scatter + gap * (gap * (self.weight * share))
-        return Moments(weight, self.mean + gap * share, scatter)
 
 
 def sample_size(n_columns: int) -> int:
@@ -154,6 +125,29 @@ class Categories(NamedTuple):
         return Categories.of(np.concatenate(keys), counts, dropped)
 
 
+class BagCounts(NamedTuple):
+    """The bag's columns that occur, in order, with their rows and sums of squares."""
+
+    columns: np.ndarray
+    rows: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(cls, bag: csr_array) -> "BagCounts":
+        return cls._add(bag.indices, None, np.square(bag.data, dtype=np.float64))
+
+    @classmethod
+    def _add(
+        cls, columns: np.ndarray, rows: np.ndarray | None, squares: np.ndarray
+    ) -> "BagCounts":
+        codes, distinct = pd.factorize(columns, sort=True)
+        rows = np.bincount(codes, rows).astype(np.int64)
+        return cls(distinct.astype(np.int64), rows, np.bincount(codes, squares))
+
+    def merge(self, other: "BagCounts") -> "BagCounts":
+        return self._add(*map(np.concatenate, zip(self, other, strict=True)))
+
+
 class Summary(NamedTuple):
     """What is known of the data after one pass. Rows of zero weight do not count.
 
@@ -167,6 +161,7 @@ class Summary(NamedTuple):
     target: Any = None
     weight_norm: float = 0.0  # The root of the summed squares of the weights.
     schema: Any = None
+    bag: BagCounts | None = None
 
     @property
     def evenness(self) -> float:
@@ -187,12 +182,14 @@ def summarise(block: Block, schema: Schema, task: Any) -> Summary:
         return Summary((0,), weighted)
     schema.refuse_numbers_as_text(block.X)
     scanned, categories, n_rows = _Scan(len(schema.numeric)), None, 0
+    bags = []
     for rows in schema.pieces(block.X):
         table = schema.read(block.X, rows)
         places = np.arange(rows.start, rows.start + len(table))
         if block.weights is not None and not (used := block.weights[rows] > 0).all():
             table, places = table[used], places[used]
         n_rows += len(table)
+        bags += [] if table.bag is None else [BagCounts.of(table.bag)]
         scanned.add(table.numbers, places)
         categories = _merge_each(categories, _count_categories(table))
     if len(table) == len(block.X):
@@ -204,7 +201,10 @@ def summarise(block: Block, schema: Schema, task: Any) -> Summary:
     schema.refuse_infinity((numbers.low == -np.inf) | (numbers.high == np.inf))
     target = _summarise_target(block, task)
     weight_norm = 0.0 if block.weights is None else norm(block.weights)
-    return Summary((n_rows,), weighted, numbers, categories, target, weight_norm)
+    bag = reduce(BagCounts.merge, bags) if bags else None
+    return Summary(
+        (n_rows,), weighted, numbers, categories, target, weight_norm, None, bag
+    )
 
 
 def _summarise_target(block: Block, task: Any) -> Any:
@@ -239,6 +239,8 @@ def merge_summaries(*summaries: Summary) -> Summary:
         reduce(_merge_each, (summary.categories for summary in full)),
         reduce(lambda a, b: a.merge(b), (summary.target for summary in full)),
         math.hypot(*(summary.weight_norm for summary in full)),
+        None,
+        full[0].bag and reduce(BagCounts.merge, (s.bag for s in full if s.bag)),
     )
 
 
@@ -251,8 +253,15 @@ def require_rows(summary: Summary) -> Summary:
     return summary
 
 
-def summarise_data(data: Dataset, task: Any, known: Schema | None = None) -> Summary:
+def summarise_data(
+    data: Dataset, task: Any, known: Schema | None = None, *, grow: bool = True
+) -> Summary:
     """Check and summarise data in one pass; ``known`` has any earlier columns."""
     schema = known or Schema.infer(data.sample)
     summary = data.reduce(summarise, merge_summaries, schema, task)
     return require_rows(summary)._replace(schema=schema)
+
+
+def infer_schema(data: Dataset) -> Schema:
+    """Decide the columns' kinds."""
+    return Schema.infer(data.sample)

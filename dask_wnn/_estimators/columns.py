@@ -14,7 +14,7 @@ def check_columns(estimator: Any, schema: Schema, sample: Any) -> None:
     if isinstance(sample, Table):
         return
     names = tuple(sample.columns.tolist()) if isinstance(sample, pd.DataFrame) else None
-    if names == schema.names and sample.shape[1] == len(schema.kinds):
+    if names == schema.names and sample.shape[1] == schema.n_columns:
         return
     if names and schema.names and set(names) == set(schema.names):
         raise ValueError(

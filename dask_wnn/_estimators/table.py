@@ -51,12 +51,12 @@ class TableEstimator(Storable, BaseEstimator):
     def _respond(self, X: Any, method: str) -> Any:
         twin = self.__copy__()  # Another thread may replace the fit meanwhile.
         encoder = twin._model.encoder
-        labels = getattr(encoder.target, "classes", None)
+        labels = encoder.target.output_names
         return respond(twin, encoder.schema, X, twin._responder(method), labels)
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._schema.kinds)
+        return self._schema.n_columns
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -74,11 +74,17 @@ class TableEstimator(Storable, BaseEstimator):
         return tags
 
     def _pair(
-        self, executor: Executor, X: Any, y: Any, weights: Any, continuing: bool
+        self,
+        executor: Executor,
+        X: Any,
+        y: Any,
+        weights: Any,
+        continuing: bool,
+        groups: Any = None,
     ) -> Dataset:
         """Check the parameters, and pair training data."""
         check_parameters(self, self._rules)
-        data = Dataset(executor, X, y, weights)
+        data = Dataset(executor, X, y, weights, groups)
         if continuing:
             check_columns(self, self._schema, data.sample)
         if data.y_shape == (1,) and is_classifier(self):
