@@ -2,14 +2,29 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from .._model.objectives import Regression
+from .._model.objectives import OBJECTIVES, Regression
 from .base import BaseWNN
 from .docstrings import document
 from .scoring import r2
-from .validation import NETWORK_RULES
+from .validation import FRACTION, NETWORK_RULES, Rule, number, one_of
+
+_SEQUENCES = list | tuple | np.ndarray
+
+
+def _are_levels(value: Any) -> bool:
+    is_list = isinstance(value, _SEQUENCES) and getattr(value, "ndim", 1) == 1
+    return is_list and all(map(FRACTION.accepts, value)) and 0 < len(value) == len({*value})
+
+
+_LOSS_RULES = {
+    "loss": one_of(*OBJECTIVES),
+    "quantile": FRACTION | Rule(_are_levels, "a list of distinct ones"),
+    "power": number(lambda value: 1 <= value <= 3, "from 1 to 3"),
+}
 
 
 @document
@@ -21,6 +36,17 @@ class WNNRegressor(RegressorMixin, BaseWNN):
     Parameters
     ----------
     {training}
+    loss : str, default="squared_error"
+        What to predict. "squared_error" gives the mean, "absolute_error" the median,
+        and "quantile" the levels in ``quantile``. "poisson" (counts), "gamma" (positive
+        amounts) and "tweedie" (amounts with exact zeros) give a mean that is positive,
+        and in which effects multiply.
+    quantile : float or list of float, default=0.5
+        Levels between 0 and 1, for ``loss="quantile"``. A list gives a column of
+        predictions for each. They never cross, and are calibrated on held-out rows.
+    power : float, default=1.5
+        For ``loss="tweedie"``: the variance grows as this power of the mean. 1 is
+        Poisson, 2 is gamma, and 3, the most, is inverse Gaussian.
     {running}
 
     Attributes
@@ -35,13 +61,71 @@ class WNNRegressor(RegressorMixin, BaseWNN):
     >>> model = WNNRegressor(random_state=0).fit(X[:2000], y[:2000])
     >>> model.score(X[2000:], y[2000:]) > 0.98
     True
+
+    A band that holds about 90% of new targets:
+
+    >>> model = WNNRegressor((32,), loss="quantile", quantile=[0.05, 0.95], random_state=0)
+    >>> low, high = model.fit(X[:2000], y[:2000]).predict(X[2000:]).T
+    >>> bool(0.85 < ((low <= y[2000:]) & (y[2000:] <= high)).mean() < 0.95)
+    True
     """
 
-    _rules = NETWORK_RULES
+    _rules = NETWORK_RULES | _LOSS_RULES
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = "auto",
+        activation: Any = "mexican_hat",
+        *,
+        loss: str = "squared_error",
+        quantile: Any = 0.5,
+        power: float = 1.5,
+        n_members: int | str = "auto",
+        skip_connection: bool = True,
+        scaling: str | None = "robust",
+        n_ramps: int | str = "auto",
+        solver: str = "adam",
+        learning_rate_init: float | str = "auto",
+        learning_rate: str = "linear",
+        momentum: float | str = "auto",
+        batch_size: int | str = "auto",
+        max_iter: int | str = "auto",
+        weight_decay: float | str = "auto",
+        dropout: Any = "auto",
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int | str = "auto",
+        tol: float = 1e-4,
+        n_replicas: int | str = "auto",
+        mix_partitions: bool = True,
+        averaging: str = "momentum",
+        checkpoint: Any = None,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        # scikit-learn reads parameters off the signature, so it lists them all.
+        shared = {k: v for k, v in locals().items() if k not in ("self", *_LOSS_RULES)}
+        BaseWNN.__init__(self, **shared)
+        self.loss = loss
+        self.quantile = quantile
+        self.power = power
 
     @property
     def _task(self) -> Regression:
-        return Regression()
+        quantile = self.quantile
+        if isinstance(quantile, _SEQUENCES):
+            quantile = tuple(map(float, quantile))
+        if self.loss != "quantile" and quantile != 0.5:
+            raise ValueError(
+                f'quantile={self.quantile!r} needs loss="quantile", not {self.loss!r}.'
+            )
+        if self.loss != "tweedie" and self.power != 1.5:
+            raise ValueError(
+                f'power={self.power!r} needs loss="tweedie", not {self.loss!r}.'
+            )
+        return Regression(self.loss, quantile, self.power)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one pass over more rows.
@@ -79,8 +163,9 @@ class WNNRegressor(RegressorMixin, BaseWNN):
         Returns
         -------
         array of shape (n_samples,) or (n_samples, n_outputs)
-            Lazy for Dask input: an array with the same row chunks, or a Series
-            or DataFrame with the same index.
+            A list of quantiles gives a column for each. Lazy for Dask input: an
+            array with the same row chunks, or a Series or DataFrame with the same
+            index.
         """
         return self._respond(X, "predictions")
 
@@ -99,7 +184,8 @@ class WNNRegressor(RegressorMixin, BaseWNN):
         Returns
         -------
         float
-            The coefficient of determination, as the mean over the outputs.
+            The coefficient of determination, as the mean over the targets, or NaN
+            for one row. Several quantiles are scored by the median that they imply.
         """
         return r2(
             self, self._schema, self._responder("predictions"), X, y, sample_weight
@@ -107,5 +193,6 @@ class WNNRegressor(RegressorMixin, BaseWNN):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = not isinstance(self.quantile, _SEQUENCES)
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
         return tags

@@ -2,21 +2,24 @@
 
 import numpy as np
 
+_REACH = 8.0  # Deviations that stand in for the range, which was not recorded.
+
 
 def upgrade_objective(state: dict) -> dict:
     if "classes" in state:
         return state | {"names": None}
-    n_targets = len(state["mean"])
-    unbounded = np.full(n_targets, -np.inf)  # The least target was not recorded.
+    mean, scale = state["mean"], np.sqrt(state["scatter"] / state["weight"])
+    n_targets = len(mean)
     return state | {
         "kind": "squared",
         "names": None,
         "weight": float(state["weight"][0]),
-        "low": unbounded,
+        "low": mean - _REACH * scale,
+        "high": mean + _REACH * scale,
         "zeros": np.zeros(n_targets),
-        "centre": state["mean"],
-        "scale": np.sqrt(state["scatter"] / state["weight"]),
-        "floor": unbounded,
+        "centre": mean,
+        "scale": scale,
+        "floor": np.full(n_targets, -np.inf),
         "constant": np.zeros(n_targets),
         "constant_loss": n_targets / 2,
         "loss_parameters": (),

@@ -25,10 +25,11 @@ from ..._data.labels import (
 from .classes import ClassCounts, Classification, ClassObjective, UnknownLabelError
 from .quantiles import AbsoluteObjective, QuantileObjective
 from .regression import RegressionObjective, SquaredObjective, TargetSummary
-from .tasks import Regression
+from .tasks import OBJECTIVES, Regression
 from .tweedie import TweedieObjective
 
 __all__ = [
+    "OBJECTIVES",
     "AbsoluteObjective",
     "ClassCounts",
     "ClassObjective",

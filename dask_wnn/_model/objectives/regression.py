@@ -17,16 +17,19 @@ MANY_ZEROS = 0.02
 
 
 class TargetSummary(NamedTuple):
-    """Each target's moments, least value, weight of zeros and, perhaps, histogram.
+    """Each target's moments, range, weight of zeros and, perhaps, histogram.
 
-    ``flat`` says that y has one dimension.
+    ``flat`` says that y has one dimension. With ``clips``, a target beyond the range is
+    taken for an outlier, and is encoded as if it lay on its edge.
     """
 
     moments: Moments
     low: np.ndarray
+    high: np.ndarray
     zeros: np.ndarray
     flat: bool
     histograms: tuple[Histogram, ...] = ()
+    clips: bool = False
 
     @classmethod
     def of(
@@ -40,6 +43,7 @@ class TargetSummary(NamedTuple):
         return cls(
             Moments.of(values, weights),
             values.min(axis=0, initial=np.inf),
+            values.max(axis=0, initial=-np.inf),
             weighted_sum(values == 0, weights).astype(float),
             y.ndim == 1,
             tuple(Histogram.of(v, weights) for v in values.T if with_histograms),
@@ -53,9 +57,11 @@ class TargetSummary(NamedTuple):
         return TargetSummary(
             self.moments.merge(other.moments),
             np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
             self.zeros + other.zeros,
             self.flat,
             tuple(map(Histogram.merge, self.histograms, other.histograms)),
+            other.clips,
         )
 
     @property
@@ -142,6 +148,8 @@ class RegressionObjective:
         require_columns(y, self.n_columns)
         values = as_floats(y, "y").reshape(len(y), -1)
         self.require_domain(values, self.loss_parameters)
+        if self.seen.clips:
+            values = np.minimum(np.maximum(values, self.seen.low), self.seen.high)
         return (values - self.centre) * self._gain, None
 
     def calibrated(

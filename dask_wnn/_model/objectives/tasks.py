@@ -42,9 +42,8 @@ class Regression(NamedTuple):
         return given if isinstance(given, tuple) else (float(given),)
 
     def summarise(self, y: Values, weights: np.ndarray | None) -> TargetSummary:
-        kind = OBJECTIVES[self.loss]
-        seen = TargetSummary.of(y, weights, kind.needs_histograms)
-        kind.require_domain(seen.low, self.parameters)
+        seen = TargetSummary.of(y, weights, OBJECTIVES[self.loss].needs_histograms)
+        self.require_domain(seen.low)
         if self.loss != "quantile" or not isinstance(self.quantile, tuple):
             return seen
         if len(seen.low) > 1:
@@ -56,6 +55,10 @@ class Regression(NamedTuple):
 
     def objective(self, seen: Any) -> RegressionObjective:
         return OBJECTIVES[self.loss].fit(seen, self.parameters, self.names)
+
+    def require_domain(self, low: np.ndarray) -> None:
+        """Refuse targets, as small as ``low``, for which the loss is not defined."""
+        OBJECTIVES[self.loss].require_domain(low, self.parameters)
 
     def require_same_loss(self, known: RegressionObjective) -> None:
         """Refuse to carry on training a model that has another loss."""
