@@ -17,7 +17,11 @@ _SEQUENCES = list | tuple | np.ndarray
 
 def _are_levels(value: Any) -> bool:
     is_list = isinstance(value, _SEQUENCES) and getattr(value, "ndim", 1) == 1
-    return is_list and all(map(FRACTION.accepts, value)) and 0 < len(value) == len({*value})
+    return (
+        is_list
+        and all(map(FRACTION.accepts, value))
+        and 0 < len(value) == len({*value})
+    )
 
 
 _LOSS_RULES = {
@@ -64,7 +68,8 @@ class WNNRegressor(RegressorMixin, BaseWNN):
 
     A band that holds about 90% of new targets:
 
-    >>> model = WNNRegressor((32,), loss="quantile", quantile=[0.05, 0.95], random_state=0)
+    >>> model.set_params(loss="quantile", quantile=[0.05, 0.95])  # doctest: +ELLIPSIS
+    WNNRegressor(...)
     >>> low, high = model.fit(X[:2000], y[:2000]).predict(X[2000:]).T
     >>> bool(0.85 < ((low <= y[2000:]) & (y[2000:] <= high)).mean() < 0.95)
     True

@@ -1,7 +1,8 @@
 """Keep a wild target out of a stream, and still believe a lasting change.
 
 An online model trusts the range of the targets that it has seen, and clips the rest.
-Each new row beyond the range may double it, and several rows that agree may set it.
+Each batch with a new row beyond the range may double it, and several rows that
+agree may set it.
 So one spike counts as little more than the largest honest value, however often it is
 replayed, while a new regime is believed within a few rows.
 """
@@ -58,7 +59,9 @@ def screened(task: Task, known: Objective | None) -> Any:
     """Give the task by which to summarise the targets of an online update."""
     if not isinstance(task, Regression):
         return task
-    return ScreenedTask(task, known.seen if isinstance(known, RegressionObjective) else None)
+    return ScreenedTask(
+        task, known.seen if isinstance(known, RegressionObjective) else None
+    )
 
 
 def widen_range(target: RegressionObjective, values: np.ndarray) -> RegressionObjective:

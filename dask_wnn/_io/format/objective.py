@@ -57,11 +57,15 @@ def unpack_objective(state: dict) -> Objective:
     if "classes" in state:
         counts = ClassCounts(*(state[key] for key in _COUNTS))
         return ClassObjective(counts, state["class_weights"], state["names"])
-    shapes = {np.shape(state[key]) for key in ("centre", "scale", "floor", "low", "high")}
+    shapes = {
+        np.shape(state[key]) for key in ("centre", "scale", "floor", "low", "high")
+    }
     require(state["kind"] in _KINDS and len(shapes) == 1, "target")
     moments = Moments(state["weight"], state["mean"], state["scatter"])
     target = _KINDS[state["kind"]](
-        TargetSummary(moments, *(state[key] for key in ("low", "high", "zeros", "flat"))),
+        TargetSummary(
+            moments, *(state[key] for key in ("low", "high", "zeros", "flat"))
+        ),
         **{key: state[key] for key in (*_ENCODING, "names")},
     )
     if isinstance(target, QuantileObjective):
