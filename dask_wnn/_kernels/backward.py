@@ -15,14 +15,14 @@ def _pass_back_single(
     parameters: Pointer,
     work: Pointer,
     gradient: Pointer,
-    down: int,
+    stride: int,
     lanes: int,
     add: bool,
 ) -> None:
     """Do both products of a layer with one output, which needs no transposition."""
     errors = work + layer.output
     for unit in range(layer.n_in):
-        values, at = work + (layer.source + unit * down), layer.weights + unit
+        values, at = work + (layer.source + unit * stride), layer.weights + unit
         weight, summed = splat(parameters[at]), splat(0.0)
         for row in range(0, lanes, LANES):
             error = load(errors + row)
@@ -35,33 +35,27 @@ def _pass_back_single(
 def backward(
     plan: Any,
     layers: np.ndarray,
-    tables: np.ndarray,
     parameters: Pointer,
     work: Pointer,
     n_rows: int,
     lanes: int,
     add: bool,
 ) -> None:
-    """Add one tile to the gradient of weights, translations and embeddings.
+    """Add one tile to the gradient of the weights and translations.
 
     The weights' gradient is overwritten unless ``add``. Each layer's outputs
-    give way to the loss's derivative with respect to its sums w·x.
+    give way to the loss's derivative with respect to its sums w·x, and that with
+    respect to the tables' inputs is left in ``table_errors``, a row at a time.
     """
-    down, gradient, one = plan.down, work + plan.gradient, np.int64(1)
-    n_numbers = plan.n_numbers
-    n_derived = plan.n_inputs - n_numbers
-    derived = work + (plan.inputs + n_numbers * down)
-    rows = work + plan.rows
-    transpose(n_derived, lanes, derived, down, rows + n_numbers, plan.rows_down)
-
-    embedded_has_errors = False
+    stride, gradient, one = plan.stride, work + plan.gradient, np.int64(1)
+    rows = work + plan.by_row
     for i in range(len(layers) - 1, -1, -1):
         layer = layers[i]
         errors = work + layer.output
         if i <= plan.n_hidden:
             for unit in range(layer.n_out):
                 summed = splat(0.0)
-                for at in range(unit * down, unit * down + lanes, LANES):
+                for at in range(unit * stride, unit * stride + lanes, LANES):
                     error = load(errors + at)
                     if i < plan.n_hidden:
                         error *= load(work + (layer.slope + at))
@@ -71,47 +65,52 @@ def backward(
 
         reads_inputs = layer.source == plan.inputs
         if layer.n_out == 1 and not reads_inputs:
-            _pass_back_single(layer, parameters, work, gradient, down, lanes, add)
+            _pass_back_single(layer, parameters, work, gradient, stride, lanes, add)
             continue
-        source, by_row, by_row_down = work + layer.source, rows, plan.rows_down
+        source, by_row, by_row_stride = work + layer.source, rows, plan.by_row_stride
         if not reads_inputs:
-            by_row, by_row_down = work + plan.turned, plan.turned_down
-            transpose(layer.n_in, lanes, source, down, by_row, by_row_down)
+            by_row, by_row_stride = work + plan.transposed, plan.transposed_stride
+            transpose(layer.n_in, lanes, source, stride, by_row, by_row_stride)
         multiply(
             layer.n_out,
             layer.n_in,
             n_rows,
             errors,
-            down,
+            stride,
             one,
             by_row,
-            by_row_down,
+            by_row_stride,
             gradient + layer.weights,
             layer.stride,
             add,
         )
 
-        first = plan.n_dilated if reads_inputs else 0  # Only embeddings need errors.
-        multiply(
-            layer.n_in - first,
-            lanes,
-            layer.n_out,
-            parameters + (layer.weights + first),
-            one,
-            layer.stride,
-            errors,
-            down,
-            source + first * down,
-            down,
-            reads_inputs and embedded_has_errors,
-        )
-        embedded_has_errors |= reads_inputs
-
-    for i in range(len(tables)):
-        table = tables[i]
-        levels = work + (plan.extras + i * down)
-        errors = work + (plan.inputs + table.input * down)
-        for row in range(n_rows):
-            entry = gradient + (table.entries + np.int64(levels[row]) * table.width)
-            for j in range(table.width):
-                entry[j] += errors[j * down + row]
+        weights = parameters + layer.weights
+        if reads_inputs:
+            multiply(
+                n_rows,
+                plan.n_inputs - plan.n_dilated,
+                layer.n_out,
+                errors,
+                one,
+                stride,
+                weights + plan.n_dilated,
+                layer.stride,
+                work + plan.table_errors,
+                plan.table_errors_stride,
+                i == 0 and len(layers) > plan.n_hidden + 1,
+            )
+        else:
+            multiply(
+                layer.n_in,
+                lanes,
+                layer.n_out,
+                weights,
+                one,
+                layer.stride,
+                errors,
+                stride,
+                source,
+                stride,
+                reads_inputs,
+            )

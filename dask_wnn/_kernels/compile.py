@@ -1,14 +1,13 @@
-"""How kernels are compiled and cached."""
+"""How kernels are declared and compiled."""
 
-import hashlib
 import threading
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
 from numba import types
+
+from .cache import load_or_compile
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -28,44 +27,27 @@ def writes(dtype: Any, ndim: int = 1) -> types.Array:
     return types.Array(dtype, ndim, "C")
 
 
-@cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(p.read_bytes() for p in sources)).hexdigest()[:12]
-
-
 class Kernel:
-    """A function that is compiled, or loaded from disk, at its first call.
-
-    All signatures are compiled together and in order, because numba's cache
-    index has no lock and numbers its files by arrival.
-    """
+    """A function that is compiled, or loaded from disk, at its first call."""
 
     def __init__(self, function: Callable, signatures: tuple) -> None:
         self.__doc__ = function.__doc__
-        self._function = function
-        self._signatures = list(signatures)
+        self.function = function
+        self._signatures = signatures
         self._compiled: Callable | None = None
         self._lock = threading.Lock()
 
     def __call__(self, *arguments: Any) -> Any:
-        return (self._compiled or self._compile())(*arguments)
+        return (self._compiled or self.compile())(*arguments)
 
-    def _compile(self) -> Callable:
+    def compile(self) -> Callable:
         with self._lock:
             if self._compiled is None:
-                # numba notices edits to the kernel's own file only. The cache
-                # file's name makes it notice edits to the steps as well.
-                self._function.__qualname__ += "_" + _source_digest()
-                try:
-                    self._compiled = self._jit(cache=True)
-                except RuntimeError:  # No cache directory is writable.
-                    self._compiled = self._jit(cache=False)
+                options = _OPTIONS | {"nogil": True}
+                self._compiled = load_or_compile(
+                    self.function, self._signatures, options
+                )
         return self._compiled
-
-    def _jit(self, cache: bool) -> Callable:
-        jit = numba.njit(self._signatures, nogil=True, cache=cache, **_OPTIONS)
-        return jit(self._function)
 
 
 def kernel(*signatures: tuple) -> Callable[[Callable], Kernel]:

@@ -1,7 +1,7 @@
 """Where each parameter, and each piece of scratch space, lies in memory."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +24,15 @@ class Ramp(NamedTuple):
 class Architecture:
     """The shape of a network and of the rows that it reads.
 
-    A row holds ``n_numbers`` inputs, a level for each embedding, the targets
-    and, optionally, a weight. An embedding is (levels, width): a learned table
-    whose row for the level joins the inputs. Ramps are worked out tile by tile,
-    so they take no room in a row. The inputs are numbers, ramps, then embeddings.
+    A row holds ``n_numbers`` inputs, an index for each embedding, the targets and,
+    optionally, a weight. Ramps are worked out tile by tile, so they take no room in
+    a row. The inputs are numbers, ramps, embeddings, then the bag.
+
+    Embeddings and the bag are tables of (entries, width) learned vectors. An
+    embedding gives the vector at the row's index, and the bag the sum of the row's
+    sparse entries' vectors, each times its amount. A table of width 0 is not read,
+    and the ``ignored`` numbers and their ramps are read as zero. The logarithm of
+    a dilation counts for at most ``dilation_limit`` either way.
     """
 
     n_numbers: int
@@ -38,6 +43,21 @@ class Architecture:
     loss: str
     skip: bool
     ramps: tuple[Ramp, ...] = ()
+    bag: tuple[int, int] = (0, 0)
+    ignored: tuple[int, ...] = ()
+    loss_parameters: tuple[float, ...] = ()
+    dilation_limit: float = 10.0
+
+    def __reduce__(self) -> tuple:
+        """Leave out the cached values, since hashes differ between processes."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.__reduce__())
 
     @property
     def n_dilated(self) -> int:
@@ -47,46 +67,82 @@ class Architecture:
     def ramps_per_column(self) -> int:
         return len(self.ramps) // max(len({ramp.source for ramp in self.ramps}), 1)
 
-    @property
+    @cached_property
+    def tables(self) -> dict[str, tuple[int, int]]:
+        """Each table's shape, by name, in the order of the inputs."""
+        shapes = {f"embedding_{i}": shape for i, shape in enumerate(self.embeddings)}
+        return shapes | ({"bag": self.bag} if any(self.bag) else {})
+
+    @cached_property
     def n_inputs(self) -> int:
-        return self.n_dilated + sum(width for _, width in self.embeddings)
+        return self.n_dilated + sum(width for _, width in self.tables.values())
+
+    @property
+    def n_features(self) -> int:
+        """Count the numbers and indices in a row."""
+        return self.n_numbers + len(self.embeddings)
 
     @property
     def n_targets(self) -> int:
-        return 1 if self.loss == "softmax" else self.n_outputs
+        """Count the target columns; each has an output for each loss parameter."""
+        if self.loss == "softmax":
+            return 1
+        return self.n_outputs // max(len(self.loss_parameters), 1)
+
+    @property
+    def unread(self) -> list[int]:
+        """List the inputs that are always zero: ignored numbers, and their ramps."""
+        ignored, ramps = {*self.ignored}, enumerate(self.ramps, self.n_numbers)
+        return sorted(ignored) + [i for i, ramp in ramps if ramp.source in ignored]
 
 
-def _record(fields: str) -> np.dtype:
-    return np.dtype([(name, np.int64) for name in fields.split()])
+def record(integers: str, floats: str = "") -> np.dtype:
+    """Describe a record of int64 fields, then float64 fields."""
+    return np.dtype(
+        [(name, np.int64) for name in integers.split()]
+        + [(name, np.float64) for name in floats.split()]
+    )
 
 
 # Fields named for an array are offsets, into the parameters or the scratch space.
-LAYER = _record(
+LAYER = record(
     "n_in n_out activation stride weights translations dilations source output slope"
 )
-TABLE = _record("width entries input")
+# ``number`` counts all tables, and ``first`` the entries of the tables before.
+TABLE = record("number n_entries width first vectors input")
 RAMP = np.dtype([("source", np.int32), *((n, np.float32) for n in Ramp._fields[1:])])
-PLAN = _record(
-    "n_hidden n_numbers n_dilated n_inputs n_targets loss tile down input_dilations"
-    " size gradient shrink inputs extras rows rows_down turned turned_down"
+PLAN = record(
+    "n_hidden n_numbers n_dilated n_inputs n_embeddings n_targets loss size tile stride"
+    " input_dilations table_dilations table_moments n_loss_parameters widest_table"
+    " gradient inverse_dilations inputs extras gains tallies by_row by_row_stride"
+    " transposed transposed_stride table_errors table_errors_stride",
+    "dilation_limit",
 )
 
 
 class Layout(NamedTuple):
     """An architecture, spelled out for the kernels.
 
-    Parameters form one float32 vector. Weights are (units, inputs), their rows
-    padded with zeros to whole vectors. Dilations are stored as logarithms,
-    which keeps them positive. In scratch space a tile of rows is held as
-    (units, rows), so that every loop runs along the rows.
+    Parameters form one float32 vector, and the tables another. Weights are (units,
+    inputs), their rows padded with zeros to whole vectors. Dilations are stored as
+    logarithms, which keeps them positive. In scratch space a tile of rows is held
+    as (units, rows), ``plan.stride`` apart, so that every loop runs along the rows.
+
+    ``constants`` has the loss's parameters, and then a zero for each number or ramp
+    that is not read and a one for each that is.
     """
 
     plan: np.ndarray
     layers: np.ndarray  # The hidden layers, the output layer, the skip connection.
-    tables: np.ndarray
+    tables: np.ndarray  # Those that are read.
     ramps: np.ndarray
+    constants: np.ndarray
     places: dict[str, tuple[int, tuple[int, ...], tuple[int, ...]]]
+    table_starts: dict[str, int]
     size: int
+    table_size: int
+    n_entries: int
+    widest_table: int
     scratch: int
 
     def view(self, parameters: np.ndarray, name: str) -> np.ndarray:
@@ -119,6 +175,27 @@ class _Arena:
         return start
 
 
+def _check(shape: Architecture) -> None:
+    """Refuse an architecture that would lead the kernels outside their arrays."""
+    sources = [*shape.ignored, *(ramp.source for ramp in shape.ramps)]
+    tables = shape.tables.values()
+    rules = {
+        "layers": len(shape.hidden) == len(shape.activations) > 0
+        and min(shape.n_inputs, *shape.hidden, shape.n_outputs) > 0,
+        "numbers": shape.n_numbers >= 0
+        and all(0 <= source < shape.n_numbers for source in sources)
+        and np.isfinite(shape.ramps).all(),
+        "tables": all(n >= 0 and width >= 0 for n, width in tables)
+        and all(0 < n <= 2**24 for n, _ in shape.embeddings)  # Exact in float32.
+        and sum(n for n, _ in tables) < 2**31,
+        "outputs": shape.n_outputs % max(len(shape.loss_parameters), 1) == 0,
+        "dilations": 0 < shape.dilation_limit < 40,
+    }
+    for part, holds in rules.items():
+        if not holds:
+            raise ValueError(f"The network's {part} are inconsistent.")
+
+
 def _place_parameters(architecture: Architecture) -> tuple[dict, int]:
     widths = (architecture.n_inputs, *architecture.hidden, architecture.n_outputs)
     shapes: dict[str, tuple[int, ...]] = {
@@ -126,33 +203,59 @@ def _place_parameters(architecture: Architecture) -> tuple[dict, int]:
     }
     if architecture.skip:
         shapes["skip"] = (widths[-1], widths[0])
-    shapes |= {f"embedding_{i}": s for i, s in enumerate(architecture.embeddings)}
     shapes |= {f"translations_{i}": (n,) for i, n in enumerate(widths[1:])}
     shapes["input_dilations"] = (architecture.n_dilated,)
+    shapes["table_dilations"] = (len(architecture.tables),)
     shapes |= {f"dilations_{i}": (n,) for i, n in enumerate(architecture.hidden)}
+    shapes["table_moments"] = (len(architecture.tables),)  # Only the second is used.
 
     arena, places = _Arena(), {}
     for name, shape in shapes.items():
         padded = (shape[0] if len(shape) == 2 else 1, whole_vectors(shape[-1]))
-        if name.startswith("embedding"):  # Read one number at a time.
-            padded = (shape[0], shape[1])
         places[name] = (arena.take(padded[0] * padded[1]), padded, shape)
     return places, arena.size
+
+
+def _place_tables(architecture: Architecture) -> tuple[np.ndarray, dict, int]:
+    """Pack the tables end to end, with room to read a whole vector at the last."""
+    tables, starts, size, first, position = [], {}, 0, 0, architecture.n_dilated
+    for number, (name, (n_entries, width)) in enumerate(architecture.tables.items()):
+        starts[name] = size
+        if width:
+            tables.append((number, n_entries, width, first, size, position))
+            first += n_entries
+        size, position = size + n_entries * width, position + width
+    return np.array(tables, TABLE), starts, size and whole_vectors(size) + LANES
+
+
+def _list_constants(architecture: Architecture) -> tuple[np.ndarray, np.ndarray, int]:
+    """Give the ramps, the constants, and the room there for the loss's parameters."""
+    given = architecture.loss_parameters
+    room = whole_vectors(max(len(given), architecture.n_outputs))
+    constants = np.zeros(room + whole_vectors(architecture.n_dilated), np.float32)
+    constants[: len(given)] = given
+    is_read = constants[room : room + architecture.n_dilated]
+    is_read[:] = 1
+    is_read[architecture.unread] = 0
+    return np.array([*architecture.ramps], RAMP), constants, room
 
 
 @lru_cache(maxsize=256)
 def lay_out(architecture: Architecture) -> Layout:
     """Work out the layout, which is the same on every CPU."""
+    _check(architecture)
     places, size = _place_parameters(architecture)
+    tables, table_starts, table_size = _place_tables(architecture)
+    ramps, constants, n_loss_parameters = _list_constants(architecture)
     start = {name: place[0] for name, place in places.items()}
     hidden, n_inputs = architecture.hidden, architecture.n_inputs
     # A tile should stay in cache, but each one makes a pass over all the weights.
     tile = 128 if size > 100_000 else 64
-    down = cache_friendly(tile)
+    stride = cache_friendly(tile)
     scratch = _Arena()
 
     def take_units(count: int) -> int:
-        return scratch.take((count + 8) * down)  # Transposition writes in eights.
+        return scratch.take((count + 8) * stride)  # Transposition writes in eights.
 
     inputs = source = take_units(n_inputs)
     layers, n_in = [], n_inputs
@@ -167,22 +270,39 @@ def lay_out(architecture: Architecture) -> Layout:
         shape = (n_inputs, architecture.n_outputs, -1, whole_vectors(n_inputs))
         layers.append((*shape, start["skip"], -1, -1, inputs, source, -1))
 
-    tables, position = [], architecture.n_dilated
-    for i, (_, width) in enumerate(architecture.embeddings):
-        tables.append((width, start[f"embedding_{i}"], position))
-        position += width
-
-    n_extras = len(tables) + architecture.n_targets + 1
-    rows_down = cache_friendly(n_inputs + n_extras + 8)
-    turned_down = cache_friendly(max(hidden))
-    plan = (
-        *(len(hidden), architecture.n_numbers, architecture.n_dilated, n_inputs),
-        *(architecture.n_targets, LOSSES.index(architecture.loss), tile, down),
-        *(start["input_dilations"], size),
-        *(scratch.take(size), scratch.take(size - start["input_dilations"])),
-        *(inputs, take_units(n_extras), scratch.take(tile * rows_down), rows_down),
-        *(scratch.take(tile * turned_down), turned_down),
+    n_embeddings = len(architecture.embeddings)
+    widest_table = whole_vectors(int(tables["width"].max(initial=0)))
+    plan = {
+        "n_hidden": len(hidden),
+        "n_numbers": architecture.n_numbers,
+        "n_dilated": architecture.n_dilated,
+        "n_inputs": n_inputs,
+        "n_embeddings": n_embeddings,
+        "n_targets": architecture.n_targets,
+        "loss": LOSSES.index(architecture.loss),
+        "n_loss_parameters": n_loss_parameters,
+        "widest_table": widest_table,
+        "dilation_limit": architecture.dilation_limit,
+        "size": size,
+        "tile": tile,
+        "stride": stride,
+        "inputs": inputs,
+        "extras": take_units(n_embeddings + architecture.n_targets + 1),
+        "gains": take_units(len(tables)),
+        "tallies": scratch.take(2 * len(tables)),
+        "inverse_dilations": scratch.take(size - start["input_dilations"]),
+    }
+    for name, width in {
+        "by_row": n_inputs + LANES,
+        "transposed": max(hidden),
+        "table_errors": n_inputs - architecture.n_dilated + LANES,
+    }.items():
+        plan[f"{name}_stride"] = cache_friendly(width)
+        plan[name] = scratch.take(tile * cache_friendly(width))
+    plan["gradient"] = scratch.take(size)
+    values = tuple((start | plan)[name] for name in PLAN.names)  # type: ignore[union-attr]
+    return Layout(
+        *(np.array([values], PLAN), np.array(layers, LAYER), tables, ramps, constants),
+        *(places, table_starts, size, table_size, int(tables["n_entries"].sum())),
+        *(widest_table, scratch.size + LANES),
     )
-    records = np.array([plan], PLAN), np.array(layers, LAYER), np.array(tables, TABLE)
-    ramps = np.array([*architecture.ramps], RAMP)
-    return Layout(*records, ramps, places, size, scratch.size)

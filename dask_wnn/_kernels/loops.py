@@ -1,17 +1,21 @@
-"""The minibatch loop and the prediction loop."""
+"""The minibatch loop and the prediction loop.
+
+Callers check the arrays' shapes. The loops check every index as they read it.
+"""
 
 from typing import Any
 
 import numpy as np
-from numba import boolean, float32, float64, from_dtype, int32, int64
+from numba import float32, float64, from_dtype, int32, int64
 
 from .backward import backward
 from .compile import inlined, kernel, reads, writes
-from .forward import derive_inputs, forward, invert_dilations
+from .forward import derive_ramps, forward, invert_dilations
 from .layout import LAYER, PLAN, RAMP, TABLE
-from .losses import differentiate
+from .losses import loss_gradient
 from .matmul import transpose
-from .optimizers import GROUP, update
+from .noise import add_noise, drop_indices, drop_numbers
+from .optimizers import GROUP, SETTINGS, update
 from .simd import (
     FLUSH_DENORMALS,
     LANES,
@@ -19,6 +23,7 @@ from .simd import (
     keep_first,
     load,
     load_first,
+    next_line,
     prefetch,
     splat,
     start_of,
@@ -26,9 +31,13 @@ from .simd import (
     swap_float_mode,
     total,
 )
+from .tables import accumulate, look_up, rescale, set_gains, update_entries
 
-_LAYOUT = tuple(reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE, RAMP))
+_RECORDS = (reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE, RAMP))
+_LAYOUT = (*_RECORDS, reads(float32))
+_BAG = reads(int32), reads(int32), reads(float32)
 _AHEAD = 1024  # Floats between asking for a row and reading it.
+_SMALLEST_SCALE = 1e-6  # Of the tables: stored entries grow by its inverse.
 
 
 @inlined
@@ -39,33 +48,108 @@ def _gather(
     first: int,
     n_rows: int,
     lanes: int,
-    shrink: Pointer,
+    inverses: Pointer,
     work: Pointer,
 ) -> None:
     """Load the rows at ``order[first:]`` into a tile, repeating the last to fill."""
-    width, n_numbers = rows.shape[1], plan.n_numbers
-    data, by_row = start_of(rows), work + plan.rows
-    ahead = _AHEAD // (width + LANES) + 1
+    width, n_numbers, stride = rows.shape[1], plan.n_numbers, plan.stride
+    data, by_row, by_row_stride = start_of(rows), work + plan.by_row, plan.by_row_stride
+    ahead, extras = _AHEAD // (width + LANES) + 1, work + plan.extras
+    inverses = inverses + plan.input_dilations
     for row in range(lanes):
         at = first + (row if row < n_rows else n_rows - 1)
         source = data + order[at] * width
         coming = data + order[at + ahead if at + ahead < len(order) else at] * width
-        target = by_row + row * plan.rows_down
+        target = by_row + row * by_row_stride
         for j in range(0, n_numbers, LANES):
             prefetch(coming + j)
-            inverse = load(shrink + (plan.input_dilations + j))
-            store(target + j, load_first(source + j, n_numbers - j) * inverse)
+            store(target + j, load_first(source + j, n_numbers - j) * load(inverses + j))
         prefetch(coming + (width - 1))
         for j in range(n_numbers, width):
-            work[plan.extras + (j - n_numbers) * plan.down + row] = source[j]
-    transpose(lanes, n_numbers, by_row, plan.rows_down, work + plan.inputs, plan.down)
+            extras[(j - n_numbers) * stride + row] = source[j]
+    transpose(lanes, n_numbers, by_row, by_row_stride, work + plan.inputs, stride)
+
+
+@inlined
+def _perturb(
+    plan: Any,
+    ramps: np.ndarray,
+    settings: Any,
+    inverses: Pointer,
+    work: Pointer,
+    lanes: int,
+    counter: int,
+) -> int:
+    """Derive a training tile's ramps amid its noise, and copy them to ``by_row``."""
+    unchanged = plan.n_numbers
+    if settings.input_noise > 0:
+        counter = add_noise(plan, inverses, work, lanes, settings.input_noise, counter)
+        unchanged = 0
+    derive_ramps(plan, ramps, inverses, work, lanes)
+    if settings.input_dropout > 0:
+        counter = drop_numbers(plan, ramps, work, lanes, settings.input_dropout, counter)
+        unchanged = 0
+    if settings.category_dropout > 0:
+        counter = drop_indices(plan, work, lanes, settings.category_dropout, counter)
+    transpose(
+        plan.n_dilated - unchanged,
+        lanes,
+        work + (plan.inputs + unchanged * plan.stride),
+        plan.stride,
+        work + (plan.by_row + unchanged),
+        plan.by_row_stride,
+    )
+    return counter
+
+
+@inlined
+def _score(
+    plan: Any,
+    head: Any,
+    constants: Pointer,
+    work: Pointer,
+    n_rows: int,
+    weighted: bool,
+    share: float,
+) -> tuple[float, float]:
+    """Sum a tile's loss and weight, and turn its outputs into errors."""
+    targets = work + (plan.extras + plan.n_embeddings * plan.stride)
+    weights = targets + plan.n_targets * plan.stride
+    summed_loss, summed_weight = splat(0.0), splat(0.0)
+    for row in range(0, n_rows, LANES):
+        weight = load(weights + row) if weighted else splat(1.0)
+        weight = keep_first(weight, n_rows - row)
+        loss = loss_gradient(
+            plan.loss,
+            constants,
+            work + (head.output + row),
+            targets + row,
+            head.n_out,
+            plan.n_targets,
+            plan.stride,
+            weight * share,
+        )
+        summed_weight += weight
+        summed_loss += weight * keep_first(loss, n_rows - row)
+    return total(summed_loss), total(summed_weight)
+
+
+@inlined
+def _copy_outputs(
+    plan: Any, head: Any, work: Pointer, outputs: np.ndarray, first: int, n_rows: int
+) -> None:
+    for j in range(outputs.shape[1]):
+        values = work + (head.output + j * plan.stride)
+        for row in range(n_rows):
+            outputs[first + row, j] = values[row]
 
 
 @kernel(
     (
-        *(*_LAYOUT, writes(float32, 2), writes(float32), reads(float32, 2)),
-        *(reads(int32), int64, boolean, reads(float64), reads(from_dtype(GROUP))),
-        *(int64, float64, reads(float32), int64, int64),
+        *(*_LAYOUT, reads(float32, 2), reads(float32), writes(float32)),
+        *(reads(float32, 2), *_BAG, reads(int32), reads(from_dtype(SETTINGS))),
+        *(reads(from_dtype(GROUP)), reads(float32), reads(float64), int64, int64),
+        *(writes(int32), writes(int32, 2), writes(float32), writes(float64, 2)),
     )
 )
 def run_batches(
@@ -73,86 +157,109 @@ def run_batches(
     layers: np.ndarray,
     tables: np.ndarray,
     ramps: np.ndarray,
+    constants: np.ndarray,
     state: np.ndarray,
+    vectors: np.ndarray,
     scratch: np.ndarray,
     rows: np.ndarray,
+    bag_starts: np.ndarray,
+    bag_indices: np.ndarray,
+    bag_amounts: np.ndarray,
     order: np.ndarray,
-    batch_size: int,
-    learn: bool,
-    rates: np.ndarray,
+    all_settings: np.ndarray,
     groups: np.ndarray,
-    solver: int,
-    momentum: float,
     dropout: np.ndarray,
+    rates: np.ndarray,
     steps_taken: int,
-    counter: int,
-) -> tuple[float, float]:
-    """Visit ``rows[order]`` in batches; return the summed loss and weight.
+    seed: int,
+    slot_of: np.ndarray,
+    slots: np.ndarray,
+    sums: np.ndarray,
+    outputs: np.ndarray,
+) -> tuple[bool, float, float, float]:
+    """Visit ``rows[order]`` in batches, to learn, to measure, or to fill ``outputs``.
 
-    With ``learn``, batch i updates ``state``, the (3, size) parameters and
-    their two moments, at ``rates[i]``. The gradient is the weighted sum over the
-    batch divided by ``batch_size``, so a short last batch counts for less.
-    Without ``learn``, ``state`` is only read, and its first row is enough.
+    Given ``rates``, batch i changes ``state``, the (3, size) parameters and their two
+    moments, and the tables' ``vectors``, at ``rates[i]``. Otherwise both are only read.
+    The gradient is the weighted sum over the batch divided by the batch size, so a
+    short last batch counts for less.
+
+    Returns whether all indices were in range, the summed loss and weight, and the
+    logarithm of the factor by which the tables decayed.
     """
-    plan, parameters, work = plans[0], start_of(state), start_of(scratch)
-    head, gradient, down = layers[plan.n_hidden], work + plan.gradient, plan.down
-    targets = work + (plan.extras + len(tables) * down)
-    weights = targets + plan.n_targets * down
-    weighted = rows.shape[1] > plan.n_numbers + len(tables) + plan.n_targets
-    last = layers[len(layers) - 1]
-    summed_loss, summed_weight, share = 0.0, 0.0, 1.0 / batch_size
+    plan, settings, learn = plans[0], all_settings[0], len(rates) > 0
+    parameters, entries, fixed = start_of(state), start_of(vectors), start_of(constants)
+    work, bag = next_line(start_of(scratch)), (bag_starts, bag_indices, bag_amounts)
+    head, last = layers[plan.n_hidden], layers[len(layers) - 1]
+    gradient, touched = work + plan.gradient, (slot_of, slots, sums)
+    weighted = rows.shape[1] > plan.n_numbers + plan.n_embeddings + plan.n_targets
+    batch_size, chance = settings.batch_size, settings.category_dropout
+    batch_size = batch_size if batch_size < len(order) else len(order)
+    summed_loss, summed_weight, scale, log_decay = 0.0, 0.0, 1.0, 0.0
+    sound = True
+    for position in order:
+        sound &= 0 <= position < len(rows)
     mode = swap_float_mode(FLUSH_DENORMALS)
 
-    for batch in range((len(order) + batch_size - 1) // batch_size):
-        start = batch * batch_size
+    batch, start = 0, 0
+    while sound and start < len(order):
         stop = start + batch_size if start + batch_size < len(order) else len(order)
-        shrink = invert_dilations(plan, parameters, work)
+        inverses = invert_dilations(plan, fixed, parameters, work)
         for i in range(last.weights + last.n_out * last.stride, plan.size, LANES):
             store(gradient + i, 0.0)
 
         for first in range(start, stop, plan.tile):
             n_rows = stop - first if stop - first < plan.tile else plan.tile
-            lanes = (n_rows + LANES - 1) & -LANES
-            _gather(plan, rows, order, first, n_rows, lanes, shrink, work)
-            derive_inputs(plan, tables, ramps, parameters, shrink, work, lanes)
-            counter = (counter * 1103515245 + 12345) & 0x7FFFFFFF if learn else -1
-            forward(plan, layers, parameters, shrink, work, lanes, dropout, counter)
-            tile_loss, tile_weight = splat(0.0), splat(0.0)
-            for row in range(0, lanes, LANES):
-                weight = load(weights + row) if weighted else splat(1.0)
-                weight = keep_first(weight, n_rows - row)
-                outputs = work + (head.output + row)
-                tile_weight += weight
-                tile_loss += weight * differentiate(
-                    plan.loss, outputs, targets + row, head.n_out, down, weight * share
+            lanes, positions = (n_rows + LANES - 1) & -LANES, order[first : first + n_rows]
+            seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
+            _gather(plan, rows, order, first, n_rows, lanes, inverses, work)
+            counter = _perturb(plan, ramps, settings, inverses, work, lanes, seed)
+            if len(tables):
+                counter = set_gains(
+                    plan, tables, inverses, work, lanes, settings.input_dropout, counter
                 )
-            summed_loss += total(tile_loss)
-            summed_weight += total(tile_weight)
-            if learn:
-                add = first > start
-                backward(plan, layers, tables, parameters, work, n_rows, lanes, add)
-
-        if learn:
-            rate, number = rates[batch], steps_taken + batch + 1
-            update(
-                solver,
-                plan,
-                layers,
-                groups,
-                parameters,
-                gradient,
-                rate,
-                momentum,
-                number,
+                sound = look_up(
+                    plan, tables, entries, scale, bag, positions, work, lanes, chance, seed
+                )
+                if not sound:
+                    break
+            counter = counter if learn else -1
+            forward(
+                plan, layers, parameters, inverses, work, lanes, start_of(dropout), counter
             )
+            if len(outputs):
+                _copy_outputs(plan, head, work, outputs, first, n_rows)
+                continue
+            loss, weight = _score(
+                plan, head, fixed, work, n_rows, weighted, 1.0 / batch_size
+            )
+            summed_loss, summed_weight = summed_loss + loss, summed_weight + weight
+            if learn:
+                backward(plan, layers, parameters, work, n_rows, lanes, first > start)
+                if len(tables):
+                    accumulate(plan, tables, bag, positions, work, touched, chance, seed)
+
+        if learn and sound:
+            rate, number = rates[batch], steps_taken + batch + 1
+            update(settings, plan, layers, groups, parameters, gradient, rate, number)
+            if len(tables):
+                scale /= 1.0 + rate * settings.decay
+                if scale < _SMALLEST_SCALE or (stop == len(order) and scale != 1):
+                    rescale(entries, len(vectors), scale)
+                    scale, log_decay = 1.0, log_decay + np.log(scale)
+                moments = parameters + (2 * plan.size + plan.table_moments)
+                update_entries(
+                    plan, tables, entries, scale, moments, work, touched, settings, rate
+                )
+        batch, start = batch + 1, stop
     swap_float_mode(mode)
-    return summed_loss, summed_weight
+    return sound, summed_loss, summed_weight, log_decay
 
 
 @kernel(
     (
-        *(*_LAYOUT, reads(float32), writes(float32), reads(float32, 2)),
-        *(reads(float32), writes(float64, 2)),
+        *(*_LAYOUT, reads(float32, 2), reads(float32), writes(float32)),
+        *(reads(float32, 2), *_BAG, reads(int32), writes(float64, 2)),
     )
 )
 def run_forward(
@@ -160,34 +267,51 @@ def run_forward(
     layers: np.ndarray,
     tables: np.ndarray,
     ramps: np.ndarray,
-    weights: np.ndarray,
+    constants: np.ndarray,
+    state: np.ndarray,
+    vectors: np.ndarray,
     scratch: np.ndarray,
     columns: np.ndarray,
-    dropout: np.ndarray,
+    bag_starts: np.ndarray,
+    bag_indices: np.ndarray,
+    bag_amounts: np.ndarray,
+    counting: np.ndarray,
     outputs: np.ndarray,
-) -> None:
-    """Fill ``outputs`` (rows, outputs) from ``columns`` (inputs and levels, rows)."""
-    plan, parameters, work = plans[0], start_of(weights), start_of(scratch)
-    down, n_numbers = plan.down, plan.n_numbers
-    head = work + layers[plan.n_hidden].output
-    mode = swap_float_mode(FLUSH_DENORMALS)
-    shrink = invert_dilations(plan, parameters, work)
+) -> bool:
+    """Fill ``outputs`` (rows, outputs) from ``columns`` (numbers and indices, rows).
+
+    ``counting`` is 0, 1, 2, ... for a tile's rows. Returns whether all indices were in
+    range.
+    """
+    plan, parameters, work = plans[0], start_of(state), next_line(start_of(scratch))
+    stride, n_numbers = plan.stride, plan.n_numbers
+    entries, sound = start_of(vectors), True
+    mode, zero = swap_float_mode(FLUSH_DENORMALS), np.int64(0)
+    inverses = invert_dilations(plan, start_of(constants), parameters, work)
+    set_gains(plan, tables, inverses, work, plan.tile, 0.0, zero)
     for first in range(0, len(outputs), plan.tile):
         n_rows = len(outputs) - first if len(outputs) - first < plan.tile else plan.tile
         lanes = (n_rows + LANES - 1) & -LANES
-        for j in range(n_numbers + len(tables)):
+        for j in range(n_numbers + plan.n_embeddings):
             source = start_of(columns) + (j * columns.shape[1] + first)
-            target = work + (plan.extras + (j - n_numbers) * down)
+            target = work + (plan.extras + (j - n_numbers) * stride)
             inverse = np.float32(1.0)
             if j < n_numbers:
-                target = work + (plan.inputs + j * down)
-                inverse = shrink[plan.input_dilations + j]
+                target = work + (plan.inputs + j * stride)
+                inverse = inverses[plan.input_dilations + j]
             for row in range(0, lanes, LANES):
                 prefetch(source + (row + plan.tile))
                 store(target + row, load_first(source + row, n_rows - row) * inverse)
-        derive_inputs(plan, tables, ramps, parameters, shrink, work, lanes)
-        forward(plan, layers, parameters, shrink, work, lanes, dropout, np.int64(-1))
-        for j in range(outputs.shape[1]):
-            for row in range(n_rows):
-                outputs[first + row, j] = head[j * down + row]
+        derive_ramps(plan, ramps, inverses, work, lanes)
+        if len(tables):
+            bag = bag_starts[first:], bag_indices, bag_amounts
+            positions = counting[:n_rows]
+            sound = look_up(
+                plan, tables, entries, 1.0, bag, positions, work, lanes, 0.0, zero
+            )
+            if not sound:
+                break
+        forward(plan, layers, parameters, inverses, work, lanes, work, np.int64(-1))
+        _copy_outputs(plan, layers[plan.n_hidden], work, outputs, first, n_rows)
     swap_float_mode(mode)
+    return sound

@@ -57,7 +57,7 @@ def _multiply_block(builder: Any, height: Any, width: Any, *arguments: Any) -> N
 
 
 def _emit_block(builder: Any, height: int, width: int, *arguments: Any) -> None:
-    depth, a, a_down, a_across, b, b_down, c, c_down, add = arguments
+    depth, a, a_row_stride, a_column_stride, b, b_stride, c, c_stride, add = arguments
     kind = ir.VectorType(FLOAT, width)
 
     def move(base: ir.Value, count: Any, stride: ir.Value) -> ir.Value:
@@ -65,14 +65,14 @@ def _emit_block(builder: Any, height: int, width: int, *arguments: Any) -> None:
 
     rows = [depth.type(row) for row in range(height)]
     sums = [cgutils.alloca_once_value(builder, kind(None)) for _ in rows]
-    targets = [move(c, row, c_down) for row in rows]
+    targets = [move(c, row, c_stride) for row in rows]
     for target in targets:
         fetch(builder, target, to_write=True)
     with cgutils.for_range(builder, depth) as loop:
-        right = read(builder, move(b, loop.index, b_down), kind)
-        column = move(a, loop.index, a_across)
+        right = read(builder, move(b, loop.index, b_stride), kind)
+        column = move(a, loop.index, a_column_stride)
         for row, slot in zip(rows, sums, strict=True):
-            left = broadcast(builder, builder.load(move(column, row, a_down)), width)
+            left = broadcast(builder, builder.load(move(column, row, a_row_stride)), width)
             builder.store(multiply_add(builder, left, right, builder.load(slot)), slot)
     with builder.if_then(add):
         for target, slot in zip(targets, sums, strict=True):
@@ -88,17 +88,17 @@ def multiply(
     n: int,
     k: int,
     a: Pointer,
-    a_down: int,
-    a_across: int,
+    a_row_stride: int,
+    a_column_stride: int,
     b: Pointer,
-    b_down: int,
+    b_stride: int,
     c: Pointer,
-    c_down: int,
+    c_stride: int,
     add: bool,
 ) -> None:
     """Set C (m, n) to A (m, k) B (k, n), or add that to it.
 
-    ``down`` and ``across`` are strides, in floats, between rows and columns.
+    Strides are in floats, between rows unless they are named for columns.
     Rows of B and C must have room for n rounded up to whole vectors.
     """
     inner = 0
@@ -121,13 +121,13 @@ def multiply(
                     height,
                     width,
                     depth,
-                    a + (row * a_down + inner * a_across),
-                    a_down,
-                    a_across,
-                    b + (inner * b_down + column),
-                    b_down,
-                    c + (row * c_down + column),
-                    c_down,
+                    a + (row * a_row_stride + inner * a_column_stride),
+                    a_row_stride,
+                    a_column_stride,
+                    b + (inner * b_stride + column),
+                    b_stride,
+                    c + (row * c_stride + column),
+                    c_stride,
                     add or inner > 0,
                 )
                 row += height
@@ -137,7 +137,7 @@ def multiply(
 
 @instruction(types.void, pointer, _INDEX, pointer, _INDEX)
 def _transpose_square(
-    builder: Any, source: Any, source_down: Any, target: Any, target_down: Any
+    builder: Any, source: Any, source_stride: Any, target: Any, target_stride: Any
 ) -> None:
     """Transpose 8 x 8 floats: join rows four apart, then interleave twice."""
 
@@ -150,7 +150,7 @@ def _transpose_square(
     low, high = [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]
     for column in 0, 4:
         parts = [
-            read(builder, at(source, source_down, row, column), quarter)
+            read(builder, at(source, source_stride, row, column), quarter)
             for row in range(8)
         ]
         rows = [shuffle(builder, parts[i], parts[i + 4], range(8)) for i in range(4)]
@@ -161,19 +161,19 @@ def _transpose_square(
                 for lanes in (low, high)
             ]
         for i, value in enumerate(rows):
-            write(builder, at(target, target_down, column + i), value)
+            write(builder, at(target, target_stride, column + i), value)
 
 
 @step
 def transpose(
-    m: int, n: int, source: Pointer, source_down: int, target: Pointer, target_down: int
+    m: int, n: int, source: Pointer, source_stride: int, target: Pointer, target_stride: int
 ) -> None:
     """Write the (m, n) source, transposed; both sizes are rounded up to 8."""
     for row in range(0, m, 8):
         for column in range(0, n, 8):
             _transpose_square(
-                source + (row * source_down + column),
-                source_down,
-                target + (column * target_down + row),
-                target_down,
+                source + (row * source_stride + column),
+                source_stride,
+                target + (column * target_stride + row),
+                target_stride,
             )

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from .compile import inlined, step
+from .layout import record
 from .math import inverse_root
+from .penalties import penalise
 from .simd import (
     LANES,
     Pointer,
@@ -20,35 +22,37 @@ from .simd import (
 )
 
 SOLVERS = ("adam", "adamax", "sgd")
-BETA_2, EPSILON = 0.99, 1e-8
-_FADING, _FADED = 0.05, 6.0  # Of a dilation's pace; the logarithm where it ends.
 
 # A stretch of parameters, and the factor on its learning rate and its weight decay.
 # The first groups are the layers' weights, in order.
-GROUP = np.dtype(
-    [("start", np.int64), ("size", np.int64), ("pace", float), ("decay", float)]
+GROUP = record("start size", "pace decay")
+# How to train. ``pace``, ``bag_pace``, ``decay`` and ``reach`` are the tables'.
+SETTINGS = record(
+    "batch_size solver adaptive",
+    "momentum beta_2 epsilon ramp_fading table_fading faded pace bag_pace decay reach"
+    " category_dropout input_dropout input_noise lasso group_lasso",
 )
 
 
 @inlined
-def _descend(code: int, at: Pointer, down: int, g: Vector, factors: tuple) -> None:
-    """Move 16 parameters, whose moments lie ``down`` and twice ``down`` further on."""
-    keep, pace, momentum, floor = factors
-    m = load(at + down) * momentum
+def _descend(code: int, at: Pointer, size: int, g: Vector, factors: tuple) -> None:
+    """Move 16 parameters, whose moments lie ``size`` and twice ``size`` further on."""
+    keep, pace, momentum, beta_2, floor = factors
+    m = load(at + size) * momentum
     if code == 2:
         m += g * pace
         move = m
     else:
         m += g * (1.0 - momentum)
-        v = load(at + 2 * down) * BETA_2
+        v = load(at + 2 * size) * beta_2
         if code == 0:
-            v += g * g * (1.0 - BETA_2)
+            v += g * g * (1.0 - beta_2)
             move = m * pace * inverse_root(v + floor)
         else:
             v = at_least(magnitude(g), v)
             move = m * pace / (v + floor)
-        store(at + 2 * down, v)
-    store(at + down, m)
+        store(at + 2 * size, v)
+    store(at + size, m)
     store(at, load(at) * keep + move)
 
 
@@ -88,19 +92,24 @@ def _descend_layer(
             gradient[layer.dilations + unit] = -moved
 
 
+@inlined
+def _fade(logs: Pointer, count: int, amount: float, end: float) -> None:
+    for i in range(count):
+        logs[i] += amount if logs[i] < end else 0.0
+
+
 @step
 def update(
-    code: int,
+    settings: Any,
     plan: Any,
     layers: np.ndarray,
     groups: np.ndarray,
     parameters: Pointer,
     gradient: Pointer,
     rate: float,
-    momentum: float,
     number: int,
 ) -> None:
-    """Take step ``number`` (from 1) of ``SOLVERS[code]``.
+    """Take step ``number`` (from 1) of ``SOLVERS[settings.solver]``.
 
     Each parameter is divided by ``1 + rate * decay`` and then moves by
 
@@ -111,27 +120,31 @@ def update(
     In the first two, m averages g with beta_1 = ``momentum``, and hats mark
     division by 1 - beta^number.
 
-    Ramps could learn noise by heart, so their dilations also creep up. A ramp
-    fades away unless its gradient keeps pulling the other way.
+    Ramps and tables could learn noise by heart, so their dilations also creep up.
+    They fade away unless their gradient keeps pulling the other way.
     """
-    boost, floor = 1.0, EPSILON
+    code, momentum, beta_2 = settings.solver, settings.momentum, settings.beta_2
+    boost, floor = 1.0, settings.epsilon
     if code < 2:
         boost = 1.0 / (1.0 - momentum ** float(number))
     if code == 0:
-        seen = 1.0 - BETA_2 ** float(number)
-        boost, floor = boost * seen**0.5, EPSILON * EPSILON * seen
+        seen = 1.0 - beta_2 ** float(number)
+        boost, floor = boost * seen**0.5, floor * floor * seen
     for i in range(len(groups)):
         group = groups[i]
         pace = rate * group.pace
-        keep = splat(1.0 / (1.0 + pace * group.decay))
-        factors = keep, splat(-pace * boost), splat(momentum), splat(floor)
+        keep, move = splat(1.0 / (1.0 + pace * group.decay)), splat(-pace * boost)
+        factors = keep, move, splat(momentum), splat(beta_2), splat(floor)
         if i < len(layers):
             _descend_layer(code, plan, layers[i], parameters, gradient, factors)
         else:
             size = plan.size
             for at in range(group.start, group.start + group.size, LANES):
                 _descend(code, parameters + at, size, load(gradient + at), factors)
-        if group.start <= plan.input_dilations < group.start + group.size:
-            logs = parameters + plan.input_dilations
-            for at in range(plan.n_numbers, plan.n_dilated):
-                logs[at] += pace * _FADING if logs[at] < _FADED else 0.0
+    ramps = parameters + (plan.input_dilations + plan.n_numbers)
+    n_ramps, tables = plan.n_dilated - plan.n_numbers, parameters + plan.table_dilations
+    _fade(ramps, n_ramps, rate * settings.ramp_fading, settings.faded)
+    _fade(tables, plan.n_embeddings, rate * settings.table_fading, settings.faded)
+    if settings.lasso > 0 or settings.group_lasso > 0:
+        lasso, group_lasso = rate * settings.lasso, rate * settings.group_lasso
+        penalise(plan, layers, groups, parameters, lasso, group_lasso)

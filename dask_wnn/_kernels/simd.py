@@ -23,10 +23,10 @@ from numba.extending import (
 
 LANES = 16
 
-_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-HAS_AVX512 = "+avx512f" in _FEATURES
+CPU_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+if CPU_FEATURES is None:
+    CPU_FEATURES = binding.get_host_cpu_features().flatten()
+HAS_AVX512 = "+avx512f" in CPU_FEATURES
 # A bundle is several vectors that go through each operation together. Their chains
 # of dependent operations then overlap, so as many as fit in registers run faster.
 BUNDLE = 4 if HAS_AVX512 else 1
@@ -213,8 +213,8 @@ def _join(builder: Any, parts: list) -> ir.Value:
     return parts[0]
 
 
-def _rows(builder: Any, address: ir.Value, down: ir.Value) -> list:
-    offsets = (builder.mul(down, down.type(i)) for i in range(BUNDLE))
+def _rows(builder: Any, address: ir.Value, stride: ir.Value) -> list:
+    offsets = (builder.mul(stride, stride.type(i)) for i in range(BUNDLE))
     return [builder.gep(address, [offset]) for offset in offsets]
 
 
@@ -235,6 +235,14 @@ def _start_of(typing_context: Any, array: types.Array) -> tuple:
 
 
 start_of: Any = _start_of
+
+
+@instruction(pointer, pointer)
+def next_line(builder: Any, address: ir.Value) -> ir.Value:
+    """Move on to the start of a cache line, by fewer than ``LANES`` floats."""
+    number = builder.ptrtoint(address, ir.IntType(64))
+    gap = builder.and_(builder.neg(number), number.type(4 * LANES - 1))
+    return builder.gep(address, [builder.lshr(gap, number.type(2))])
 
 
 @instruction(vector, vector)
@@ -265,9 +273,9 @@ def store(builder: Any, address: ir.Value, value: ir.Value) -> None:
 
 
 @instruction(bundle, pointer, types.intp)
-def load_bundle(builder: Any, address: ir.Value, down: ir.Value) -> ir.Value:
-    """Read vectors that lie ``down`` floats apart."""
-    places = _rows(builder, address, down)
+def load_bundle(builder: Any, address: ir.Value, stride: ir.Value) -> ir.Value:
+    """Read vectors that lie ``stride`` floats apart."""
+    places = _rows(builder, address, stride)
     return _join(builder, [read(builder, at, _FLOATS) for at in places])
 
 
@@ -279,9 +287,9 @@ def splat_bundle(builder: Any, address: ir.Value) -> ir.Value:
 
 
 @instruction(types.void, pointer, types.intp, bundle)
-def store_bundle(builder: Any, address: ir.Value, down: Any, value: Any) -> None:
-    """Write vectors ``down`` floats apart."""
-    for i, at in enumerate(_rows(builder, address, down)):
+def store_bundle(builder: Any, address: ir.Value, stride: Any, value: Any) -> None:
+    """Write vectors ``stride`` floats apart."""
+    for i, at in enumerate(_rows(builder, address, stride)):
         lanes = range(i * LANES, (i + 1) * LANES)
         write(builder, at, shuffle(builder, value, value, lanes))
 

@@ -1,32 +1,58 @@
-"""A network's parameters, and the plain functions that train and run it."""
+"""A network's parameters, and the plain functions that train and run it.
 
+Nothing reaches the kernels but through here, where its shape and type are checked.
+"""
+
+import math
 from ctypes import addressof, c_float
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from .._kernels.forward import DILATION_LIMIT
 from .._kernels.layout import Architecture, Layout, lay_out
 from .._kernels.loops import run_batches, run_forward
-from .._kernels.optimizers import GROUP, SOLVERS
+from .._kernels.optimizers import GROUP, SETTINGS
 from .._kernels.preprocessing import shuffle_runs
 from .._kernels.simd import LANES
+from .optimizer import OptimizerConfig, spell_out
 from .rows import Inputs, Rows
 
-_CALM_INPUTS = 80
-_NO_RATES, _NO_GROUPS = np.empty(0), np.empty(0, GROUP)
-_NO_DROPOUT = np.empty(0, np.float32)
+_EMBEDDING_SPREAD = 0.3
+_BAG_SKIP = 1.0  # The bag starts at zero, so its weights on the outputs must not.
+
+_NO_FLOATS, _NO_INTEGERS = np.empty(0, np.float32), np.empty(0, np.int32)
+_NO_BAG = _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
+_NO_SLOTS = _NO_INTEGERS, np.empty((0, 3), np.int32), _NO_FLOATS
+_NO_OUTPUTS = np.empty((0, 0))
+_ONE_BATCH = np.array([(2**62,) + (0,) * (len(SETTINGS) - 1)], SETTINGS)
+_NO_LEARNING = _ONE_BATCH, np.empty(0, GROUP), _NO_FLOATS, np.empty(0), 0, 0, *_NO_SLOTS
+_COUNTING = np.arange(1024, dtype=np.int32)  # More than the rows of any tile.
 
 
 @dataclass(frozen=True)
 class Network:
-    """An architecture, its (3, size) parameters and moments, and the steps taken."""
+    """An architecture, its parameters, and the steps taken.
+
+    ``state`` has the (3, size) dense parameters and their moments. ``tables`` has the
+    vectors of the embeddings and the bag, end to end. ``log_decay`` is the logarithm
+    of all the weight decay that they have had, which only ``table_change`` reads.
+    """
 
     architecture: Architecture
     state: np.ndarray
     steps: int = 0
+    tables: np.ndarray = field(default_factory=lambda: _NO_FLOATS)
+    log_decay: float = 0.0
+
+    @classmethod
+    def zeros(cls, architecture: Architecture, steps: int = 0) -> "Network":
+        """Give a network of zeros, to be filled through ``arrays``."""
+        layout = lay_out(architecture)
+        state = _empty_state(layout.size)
+        state[...] = 0
+        return cls(architecture, state, steps, np.zeros(layout.table_size, np.float32))
 
     @property
     def layout(self) -> Layout:
@@ -34,54 +60,44 @@ class Network:
 
     def array(self, name: str) -> np.ndarray:
         """Give a view of one named parameter array."""
-        return self.layout.view(self.state[0], name)
+        layout = self.layout
+        if name in layout.places:
+            return layout.view(self.state[0], name)
+        start, shape = layout.table_starts[name], self.architecture.tables[name]
+        return self.tables[start : start + math.prod(shape)].reshape(shape)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Give a view of each named array, stacked on its moments if it has any."""
         layout = self.layout
-        return {name: layout.view(self.state, name) for name in layout.places}
+        dense = {name: layout.view(self.state, name) for name in layout.places}
+        return dense | {name: self.array(name)[None] for name in layout.table_starts}
 
     def copy(self) -> "Network":
         """Give a network whose arrays may be changed."""
-        return replace(self, state=self.state.copy())
-
-    @classmethod
-    def zeros(cls, architecture: Architecture, steps: int = 0) -> "Network":
-        """Give a network of zeros, to be filled through ``arrays``."""
-        state = np.zeros((3, lay_out(architecture).size), np.float32)
-        return cls(architecture, state, steps)
+        state = _empty_state(self.state.shape[1])
+        state[...] = self.state
+        return replace(self, state=state, tables=self.tables.copy())
 
     def effective(self, name: str) -> np.ndarray:
         """Copy a named array as the equations use it.
 
-        Dilations are given as such, and the inputs' are folded into the weights.
+        Dilations are given as such. Those of the inputs, tables included, are folded
+        into the weights.
         """
-        array = self.array(name).copy()
+        array, shape = self.array(name).copy(), self.architecture
         if "dilations" in name:
-            return np.exp(array.clip(-DILATION_LIMIT, DILATION_LIMIT))
+            return np.exp(array.clip(-shape.dilation_limit, shape.dilation_limit))
         if name in ("weights_0", "skip"):
-            array[:, : self.architecture.n_dilated] /= self.effective("input_dilations")
+            widths = [width for _, width in shape.tables.values()]
+            tables = self.effective("table_dilations").repeat(widths)
+            array /= np.concatenate([self.effective("input_dilations"), tables])
+            array[:, shape.unread] = 0
         return array
 
     def is_finite(self) -> bool:
         """Tell whether the parameters are small enough to give finite outputs."""
-        return bool(np.abs(self.state[0]).max() < 1e12)
-
-
-class OptimizerConfig(NamedTuple):
-    """How a network learns, the learning rate aside.
-
-    With ``linear_first``, the skip connection learns faster than the units, and
-    decays less. So it takes a linear trend, which then holds outside the data too.
-    """
-
-    solver: str
-    batch_size: int
-    momentum: float
-    weight_decay: float
-    dropout: tuple[float, ...]
-    dilate_inputs: bool
-    linear_first: bool = False
+        arrays = self.state[0], self.tables
+        return all(-1e12 < a.min() and a.max() < 1e12 for a in arrays if a.size)
 
 
 class Loss(NamedTuple):
@@ -98,68 +114,110 @@ class Loss(NamedTuple):
         return self.total / self.weight if self.weight else float("nan")
 
 
-def _empty(size: int) -> np.ndarray:
-    """Allocate floats that start on a cache line."""
-    block = np.empty(size + LANES, np.float32)
+def _empty_state(size: int) -> np.ndarray:
+    """Allocate (3, size) floats that start on a cache line."""
+    block = np.empty(3 * size + LANES, np.float32)
     start = -addressof(c_float.from_buffer(block)) // 4 % LANES  # type: ignore[arg-type]
-    return block[start : start + size]
-
-
-def _aligned(array: np.ndarray) -> np.ndarray:
-    """Repair an array that came over the network at an odd address."""
-    return array if array.flags.aligned else array.copy()
+    return block[start : start + 3 * size].reshape(3, size)
 
 
 def initialise(architecture: Architecture, seed: int) -> Network:
     """Draw weights that keep each unit's sum within the wavelet's support."""
-    layout, rng = lay_out(architecture), np.random.default_rng(seed)
-    network = Network(architecture, np.zeros((3, layout.size), np.float32))
+    network, rng = Network.zeros(architecture), np.random.default_rng(seed)
 
-    def draw(name: str, deviation: float) -> None:
-        array = network.array(name)
+    def draw(array: np.ndarray, deviation: float) -> None:
         array[...] = (rng.random(array.shape, np.float32) - 0.5) * (deviation * 12**0.5)
 
-    n_hidden = len(architecture.hidden)
-    for i, n_in in enumerate((architecture.n_inputs, *architecture.hidden)):
+    unread, n_hidden = architecture.unread, len(architecture.hidden)
+    n_read = max(architecture.n_inputs - len(unread), 1)
+    for i, n_in in enumerate((n_read, *architecture.hidden)):
         spread = 0.5 if i < n_hidden else 0.1
-        draw(f"weights_{i}", spread / n_in**0.5)
+        draw(network.array(f"weights_{i}"), spread / n_in**0.5)
         if i < n_hidden:
-            draw(f"translations_{i}", 3**-0.5)
+            draw(network.array(f"translations_{i}"), 3**-0.5)
+    network.array("weights_0")[:, unread] = 0
     for i in range(len(architecture.embeddings)):
-        draw(f"embedding_{i}", 0.3)
-        network.array(f"embedding_{i}")[0] = 0  # Level 0 is for values never seen.
+        table = network.array(f"embedding_{i}")
+        draw(table, _EMBEDDING_SPREAD)
+        table[0] = 0  # Index 0 is for values never seen.
+    if architecture.skip and (width := architecture.bag[1]):
+        draw(network.array("skip")[:, -width:], _BAG_SKIP / width**0.5)
     return network
 
 
-def _factors(
-    architecture: Architecture, optimizer: OptimizerConfig
-) -> dict[str, tuple]:
-    """Give the factors on the rate and on the weight decay, where they are not one."""
-    # Adam moves every weight about equally far, so a sum of many moves too fast.
-    adaptive = optimizer.solver != "sgd"
-    calm = min(1.0, _CALM_INPUTS / architecture.n_inputs) if adaptive else 1.0
-    lead = 6.0 if optimizer.linear_first else 1.0
-    return {
-        "weights_0": (calm**0.7, 2 / calm**0.35),  # Noise is stopped best here.
-        f"weights_{len(architecture.hidden)}": (1.0, 0.3),
-        "skip": (calm * lead, 0.3 / (calm * lead)),
-        "input_dilations": (3.0 * (adaptive and optimizer.dilate_inputs), 0.0),
-    }
+def _packed(array: np.ndarray, dtype: type) -> np.ndarray:
+    """Repair an array that is strided, or came over the network at an odd address."""
+    flags = array.flags
+    if flags.aligned and flags.c_contiguous and array.dtype == dtype:
+        return array
+    return array.astype(dtype, "C", "same_kind")
 
 
-@lru_cache(maxsize=256)
-def _groups(architecture: Architecture, optimizer: OptimizerConfig) -> np.ndarray:
-    layout, factors = lay_out(architecture), _factors(architecture, optimizer)
-    _, *stops = *(place[0] for place in layout.places.values()), layout.size
-    groups: list[tuple] = []
-    for (name, (start, _, _)), stop in zip(layout.places.items(), stops, strict=True):
-        decays = name.startswith(("weights", "embedding"))
-        pace, decay = factors.get(name, (1.0, float(decays)))
-        decay *= optimizer.weight_decay
-        if len(groups) > len(layout.layers) and groups[-1][2:] == (pace, decay):
-            start = groups.pop()[0]
-        groups.append((start, stop - start, pace, decay))
-    return np.array(groups, GROUP)
+def _require(holds: bool, what: str, found: Any) -> None:
+    if not holds:
+        raise ValueError(f"The network cannot use {what} of shape {found}.")
+
+
+def _require_sound(sound: bool) -> None:
+    if not sound:
+        raise IndexError("A row, a category or a sparse entry is out of range.")
+
+
+def _network_arguments(network: Network) -> tuple:
+    layout, state, tables = network.layout, network.state, network.tables
+    _require(state.shape == (3, layout.size), "parameters", state.shape)
+    _require(tables.shape == (layout.table_size,), "tables", tables.shape)
+    arrays = _packed(state, np.float32), _packed(tables, np.float32)
+    return *layout[:5], *arrays, np.empty(layout.scratch, np.float32)
+
+
+def _bag_arguments(shape: Architecture, bag: csr_array | None, n_rows: int) -> tuple:
+    n_entries, width = shape.bag
+    if not width:
+        return _NO_BAG
+    if bag is None or bag.format != "csr":
+        raise ValueError("The network needs a bag of entries, as a CSR matrix.")
+    starts, indices, amounts = bag.indptr, bag.indices, bag.data
+    _require(
+        bag.shape == (n_rows, n_entries)
+        and len(starts) == n_rows + 1
+        and len(indices) == len(amounts) < 2**31,
+        "a bag",
+        bag.shape,
+    )
+    starts, indices = _packed(starts, np.int32), _packed(indices, np.int32)
+    return starts, indices, _packed(amounts, np.float32)
+
+
+def _row_arguments(shape: Architecture, rows: Rows, labelled: bool = True) -> tuple:
+    dense, full = rows.dense, shape.n_features + shape.n_targets
+    least = full if labelled else shape.n_features
+    fits = dense.ndim == 2 and least <= dense.shape[1] <= full + 1
+    _require(fits and len(dense) < 2**31, "rows", dense.shape)
+    return _packed(dense, np.float32), *_bag_arguments(shape, rows.bag, len(dense))
+
+
+def _positions(rows: Rows, subset: np.ndarray | None) -> np.ndarray:
+    if subset is None:
+        return np.arange(len(rows), dtype=np.int32)
+    _require(subset.ndim == 1 and subset.dtype.kind in "iu", "positions", subset.shape)
+    if subset.dtype != np.int32:
+        _require_sound(((subset >= 0) & (subset < len(rows))).all())
+    return _packed(subset, np.int32)
+
+
+def _slots(layout: Layout, batch_size: int, bag_starts: np.ndarray) -> tuple:
+    """Make room for the gradient of as many entries as one batch can touch."""
+    if not layout.widest_table:
+        return _NO_SLOTS
+    per_row = len(layout.tables)
+    if len(bag_starts):
+        per_row += int(np.diff(bag_starts).max(initial=0))
+    count = min(layout.n_entries, batch_size * per_row) + 1
+    slots = np.empty((count, 3), np.int32)
+    slots[0] = 0
+    sums = np.empty(count * layout.widest_table, np.float32)
+    return np.zeros(layout.n_entries, np.int32), slots, sums
 
 
 def count_steps(n_rows: int, batch_size: int) -> int:
@@ -174,48 +232,67 @@ def train(
     rates: np.ndarray,
     seed: int,
     subset: np.ndarray | None = None,
+    overwrite: bool = False,
 ) -> tuple[Network, Loss]:
     """Visit the rows once, in random order, with one of ``rates`` for each batch.
 
     ``subset`` has the int32 positions of the rows to visit, if those are not all.
+    With ``overwrite`` the result may take over the network's arrays, which saves a
+    copy: nobody else may hold them.
     """
-    layout = network.layout
-    state = _empty(3 * layout.size).reshape(3, -1)
-    state[...] = network.state
+    shape = network.architecture
+    settings, data = spell_out(shape, optimizer), _row_arguments(shape, rows)
     order = np.empty(len(rows if subset is None else subset), np.int32)
+    n_steps = count_steps(len(order), optimizer.batch_size)
+    _require(rates.shape == (n_steps,), f"{n_steps} steps' rates", rates.shape)
     batch_size = min(optimizer.batch_size, len(order))
     # Neighbours share cache lines; 128 runs are enough to make a batch random.
     shuffle_runs(order, max(1, batch_size // 128), seed)
-    order = order if subset is None else subset[order]
-    loss = run_batches(
-        *(*layout[:4], state, _empty(layout.scratch), _aligned(rows.dense), order),
-        *(batch_size, True, rates, _groups(network.architecture, optimizer)),
-        *(SOLVERS.index(optimizer.solver), optimizer.momentum),
-        *(np.array(optimizer.dropout, np.float32), network.steps, seed >> 32),
+    order = order if subset is None else _positions(rows, subset)[order]
+    if not (overwrite and network.state.flags.carray and network.tables.flags.carray):
+        network = network.copy()
+    own = _network_arguments(network)
+    sound, total, weight, log_decay = run_batches(
+        *(*own, *data, order, *settings, _packed(rates, np.float64), network.steps),
+        *(seed >> 32, *_slots(network.layout, batch_size, data[1]), _NO_OUTPUTS),
     )
-    return Network(network.architecture, state, network.steps + len(rates)), Loss(*loss)
+    _require_sound(sound)
+    steps, log_decay = network.steps + n_steps, network.log_decay + log_decay
+    return Network(shape, own[5], steps, own[6], log_decay), Loss(total, weight)
 
 
-def evaluate(network: Network, rows: Rows) -> Loss:
-    """Measure the loss on rows, without dropout."""
-    layout = network.layout
-    loss = run_batches(
-        *(*layout[:4], network.state[:1].copy(), _empty(layout.scratch)),
-        *(
-            _aligned(rows.dense),
-            np.arange(len(rows), dtype=np.int32),
-            len(rows) + 1,
-            False,
-        ),
-        *(_NO_RATES, _NO_GROUPS, 0, 0.0, _NO_DROPOUT, 0, 0),
+def _visit(
+    network: Network, rows: Rows, order: np.ndarray, results: np.ndarray
+) -> Loss:
+    data = _row_arguments(network.architecture, rows, results is _NO_OUTPUTS)
+    sound, total, weight, _ = run_batches(
+        *_network_arguments(network), *data, order, *_NO_LEARNING, results
     )
-    return Loss(*loss)
+    _require_sound(sound)
+    return Loss(total, weight)
+
+
+def evaluate(network: Network, rows: Rows, subset: np.ndarray | None = None) -> Loss:
+    """Measure the loss on rows, or on those at ``subset``, without dropout."""
+    return _visit(network, rows, _positions(rows, subset), _NO_OUTPUTS)
+
+
+def outputs(
+    network: Network, rows: Rows, subset: np.ndarray | None = None
+) -> np.ndarray:
+    """Give the float64 (rows, outputs) for rows, or for those at ``subset``."""
+    order = _positions(rows, subset)
+    results = np.empty((len(order), network.architecture.n_outputs))
+    _visit(network, rows, order, results)
+    return results
 
 
 def predict(network: Network, inputs: Inputs) -> np.ndarray:
     """Give the float64 (rows, outputs)."""
-    outputs = np.empty((inputs.n_rows, network.architecture.n_outputs))
-    layout, parameters = network.layout, _aligned(network.state[0])
-    scratch = _empty(layout.scratch)
-    run_forward(*layout[:4], parameters, scratch, inputs.columns, _NO_DROPOUT, outputs)
-    return outputs
+    shape, (columns, bag, n_rows) = network.architecture, inputs
+    fits = columns.ndim == 2 and len(columns) == shape.n_features
+    _require(fits and 0 <= n_rows <= columns.shape[1], "inputs", columns.shape)
+    results = np.empty((n_rows, shape.n_outputs))
+    data = _packed(columns, np.float32), *_bag_arguments(shape, bag, n_rows)
+    _require_sound(run_forward(*_network_arguments(network), *data, _COUNTING, results))
+    return results

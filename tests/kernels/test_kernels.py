@@ -6,62 +6,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dask_wnn._kernels.activations import ACTIVATIONS
 from dask_wnn._kernels.layout import Architecture, Ramp
-from dask_wnn._kernels.losses import LOSSES
 from dask_wnn._kernels.preprocessing import shuffle_rows, shuffle_runs
-from dask_wnn._model.network import (
-    OptimizerConfig,
-    evaluate,
-    initialise,
-    predict,
-    train,
-)
-from dask_wnn._model.rows import Inputs, Rows
+from dask_wnn._model.network import evaluate, initialise, outputs
+from dask_wnn._model.rows import Rows
 
-
-def make(architecture, n_rows, weighted=False, seed=0):
-    """A network with no parameter at a special value, and rows for it."""
-    rng, network = np.random.default_rng(seed), initialise(architecture, seed)
-    for name in network.layout.places:
-        array = network.array(name)
-        spread = array.shape[-1] ** -0.5 if array.ndim == 2 else 0.3
-        array[...] = rng.normal(0, spread, array.shape)
-    targets = {
-        "squared": rng.normal(size=(n_rows, architecture.n_outputs)),
-        "logistic": rng.integers(2, size=(n_rows, architecture.n_outputs)),
-        "softmax": rng.integers(architecture.n_outputs, size=n_rows),
-    }
-    columns = [
-        rng.normal(size=(n_rows, architecture.n_numbers)),
-        *(rng.integers(levels, size=n_rows) for levels, _ in architecture.embeddings),
-        targets[architecture.loss],
-        rng.uniform(0, 2, (n_rows, int(weighted))),
-    ]
-    return network, np.column_stack(columns).astype(np.float32)
-
-
-def run(network, rows):
-    architecture = network.architecture
-    columns = rows[:, : architecture.n_numbers + len(architecture.embeddings)].T.copy()
-    return predict(network, Inputs(columns, None, len(rows)))
-
-
-def step(network, rows, solver="adam", rate=0.0, momentum=0.0, decay=0.0, dropout=0.0):
-    dropouts = (dropout,) * len(network.architecture.hidden)
-    optimizer = OptimizerConfig(solver, len(rows), momentum, decay, dropouts, True)
-    return train(network, Rows(rows), optimizer, np.array([rate]), 1)
-
-
-def kernel_gradient(network, rows):
-    """Without momentum, Adam's first moment is the gradient itself."""
-    moments = step(network, rows)[0].state[1]
-    return {name: network.layout.view(moments, name) for name in network.layout.places}
+LOSSES = "squared", "logistic", "softmax"  # The others are tested with the regressor.
 
 
 @st.composite
 def architectures(draw):
     hidden = draw(st.lists(st.integers(1, 150), min_size=1, max_size=3))
-    tables = draw(st.lists(st.tuples(st.integers(1, 9), st.integers(1, 9)), max_size=3))
-    n_numbers = draw(st.integers(0 if tables else 1, 40) | st.integers(250, 700))
+    tables = draw(st.lists(st.tuples(st.integers(1, 9), st.integers(0, 20)), max_size=3))
+    bag = draw(st.just((0, 0)) | st.tuples(st.integers(1, 50), st.integers(1, 20)))
+    least = 0 if any(width for _, width in [*tables, bag]) else 1
+    n_numbers = draw(st.integers(least, 40) | st.integers(250, 700))
     sources = st.integers(0, max(n_numbers - 1, 0))
     ramps = st.builds(Ramp, sources, st.floats(-1, 1), *[st.floats(0.5, 4)] * 2)
     return Architecture(
@@ -73,6 +31,8 @@ def architectures(draw):
         draw(st.sampled_from(LOSSES)),
         draw(st.booleans()),
         tuple(draw(st.lists(ramps, max_size=min(n_numbers, 20)))),
+        bag,
+        tuple(draw(st.lists(sources, max_size=min(n_numbers, 3)))),
     )
 
 
@@ -81,7 +41,7 @@ def test_the_reference_knows_every_activation(reference):
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_activations_are_accurate_everywhere(reference, activation):
+def test_activations_are_accurate_everywhere(kernels, reference, activation):
     network = initialise(
         Architecture(1, (), (1,), (activation,), 1, "squared", False), 0
     )
@@ -89,31 +49,33 @@ def test_activations_are_accurate_everywhere(reference, activation):
     network.array("weights_0")[:] = network.array("weights_1")[:] = 1
     t = np.r_[np.linspace(-25, 25, 5001), -1e15, 1e15].astype(np.float32)[:, None]
     expected = reference.functions[activation](t.astype(float))
-    assert_allclose(run(network, t), expected, atol=1e-5)
+    assert_allclose(kernels.run(network, Rows(t)), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_gradient_matches_finite_differences(reference, activation, loss):
+def test_gradient_matches_finite_differences(kernels, reference, activation, loss):
     shape, ramps = (3, ((4, 2),), (7, 5)), (Ramp(2, 0.3, 2.0, -0.2),)
-    architecture = Architecture(*shape, (activation,) * 2, 3, loss, True, ramps)
-    network, rows = make(architecture, 83, weighted=True)
+    architecture = Architecture(*shape, (activation,) * 2, 3, loss, True, ramps, (6, 2))
+    network, rows = kernels.make(architecture, 83, weighted=True)
     expected = reference.gradient(architecture, reference.arrays_of(network), rows)
-    for name, slopes in kernel_gradient(network, rows).items():
+    for name, slopes in kernels.gradient(network, rows).items():
         assert_allclose(slopes, expected[name], atol=2e-5, rtol=1e-4, err_msg=name)
 
 
 @given(architectures(), st.integers(1, 300), st.booleans())
-def test_any_shape_matches_the_reference(reference, architecture, n_rows, weighted):
-    network, rows = make(architecture, n_rows, weighted)
+def test_any_shape_matches_the_reference(kernels, reference, architecture, n_rows, weighted):
+    network, rows = kernels.make(architecture, n_rows, weighted)
     arrays, rng = reference.arrays_of(network), np.random.default_rng(0)
     expected = reference.outputs(architecture, arrays, rows)
-    assert_allclose(run(network, rows), expected, atol=1e-4)
+    assert_allclose(kernels.run(network, rows), expected, atol=1e-4)
+    subset = rng.integers(n_rows, size=70)
+    assert_allclose(outputs(network, rows, subset), expected[subset], atol=1e-4)
     total = reference.summed_loss(architecture, arrays, rows)
-    assert evaluate(network, Rows(rows)).total == pytest.approx(
+    assert evaluate(network, rows).total == pytest.approx(
         total, rel=1e-4, abs=1e-3
     )
-    for name, slopes in kernel_gradient(network, rows).items():
+    for name, slopes in kernels.gradient(network, rows).items():
         direction = rng.normal(size=slopes.shape)
         up, down = (
             reference.summed_loss(
@@ -127,52 +89,53 @@ def test_any_shape_matches_the_reference(reference, architecture, n_rows, weight
 
 
 @given(architectures(), st.integers(0, 199))
-def test_a_prediction_does_not_depend_on_the_other_rows(architecture, start):
-    network, rows = make(architecture, 200)
-    together = run(network, rows)
-    assert_array_equal(run(network, rows[start:]), together[start:])
+def test_a_prediction_does_not_depend_on_the_other_rows(kernels, architecture, start):
+    network, rows = kernels.make(architecture, 200)
+    together = kernels.run(network, rows)
+    assert_array_equal(kernels.run(network, rows[start:]), together[start:])
     assert_array_equal(
-        run(network, rows[start : start + 1]), together[start : start + 1]
+        kernels.run(network, rows[start : start + 1]), together[start : start + 1]
     )
 
 
 @pytest.mark.parametrize("solver", ["adam", "adamax", "sgd"])
-def test_solvers_follow_their_equations(solver):
+def test_solvers_follow_their_equations(kernels, solver):
     architecture = Architecture(5, (), (9, 6), ("morlet",) * 2, 2, "squared", False)
-    network, rows = make(architecture, 37)
+    network, rows = kernels.make(architecture, 37)
     rate, beta, decay, name = 0.05, 0.8, 0.5, "weights_1"
     expected, m, v = network.array(name).astype(float), 0.0, 0.0
     for n in range(1, 6):
-        g = kernel_gradient(network, rows)[name].astype(float)
+        g = kernels.gradient(network, rows)[name].astype(float)
         m = beta * m + (-rate * g if solver == "sgd" else (1 - beta) * g)
         v = 0.99 * v + 0.01 * g**2 if solver == "adam" else np.maximum(0.99 * v, abs(g))
         scale = np.sqrt(v / (1 - 0.99**n)) if solver == "adam" else v
         move = m if solver == "sgd" else -rate * m / (1 - beta**n) / scale
         expected = expected / (1 + rate * decay) + move
-        network, _ = step(network, rows, solver, rate, beta, decay)
+        network, _ = kernels.step(network, rows, solver, rate, beta, decay)
         assert_allclose(network.array(name), expected, atol=2e-5)
 
 
-def test_dropout_silences_its_share_of_units_and_scales_the_rest():
+def test_dropout_silences_its_share_of_units_and_scales_the_rest(kernels):
     architecture = Architecture(1, (), (100,), ("gaussian",), 1, "squared", False)
     network = initialise(architecture, 0)
     network.state[:] = 0  # Every unit gives one, and so does their mean.
     network.array("weights_1")[:] = 0.01
-    rows = np.tile(np.float32([0, 1]), (5000, 1))
+    rows = Rows(np.tile(np.float32([0, 1]), (5000, 1)))
     variance = 0.2 / 0.8 / 100
-    assert step(network, rows, dropout=0.2)[1].mean == pytest.approx(
+    assert kernels.step(network, rows, dropout=0.2)[1].mean == pytest.approx(
         variance / 2, rel=0.1
     )
-    assert evaluate(network, Rows(rows)).mean < 1e-9
+    assert evaluate(network, rows).mean < 1e-9
 
 
-def test_training_leaves_its_arguments_alone():
-    architecture = Architecture(4, (), (6,), ("morlet",), 1, "logistic", True)
-    network, rows = make(architecture, 50)
-    before = network.state.copy(), rows.copy()
-    trained, _ = step(network, rows, rate=0.1)
+def test_training_leaves_its_arguments_alone(kernels):
+    architecture = Architecture(4, ((5, 2),), (6,), ("morlet",), 1, "logistic", True)
+    network, rows = kernels.make(architecture, 50)
+    before = network.state.copy(), rows.dense.copy(), network.tables.copy()
+    trained, _ = kernels.step(network, rows, rate=0.1)
     assert_array_equal(network.state, before[0])
-    assert_array_equal(rows, before[1])
+    assert_array_equal(rows.dense, before[1])
+    assert_array_equal(network.tables, before[2])
     assert (trained.state != network.state).any()
 
 

@@ -1,0 +1,113 @@
+"""How a network learns, and that restated for the kernels."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.layout import Architecture, lay_out
+from .._kernels.optimizers import GROUP, SETTINGS, SOLVERS
+
+# Adam's memory of the gradient's size is short, since fits take few steps.
+_BETA_2, _EPSILON = 0.99, 1e-8
+# Adam moves every weight about equally far, so a sum of more inputs moves too fast.
+_CALM_INPUTS = 80
+_DILATION_PACE = 3.0  # Inputs must be told apart before their noise is learned.
+_RAMP_FADING, _TABLE_FADING = 0.05, 0.05  # Of a dilation's pace.
+_FADED = 6.0  # The logarithm where fading ends, and from which an input can return.
+_LINEAR_LEAD = 6.0  # The skip connection's pace, with ``linear_first``.
+# A rare entry moves up to this many steps at once, as it would in time under Adam.
+_REACH = 10.0
+_EMBEDDING_PACE, _BAG_PACE = 1.0, 1.0
+
+
+class OptimizerConfig(NamedTuple):
+    """How a network learns, the learning rate aside.
+
+    With ``linear_first``, the skip connection learns faster than the units, and
+    decays less. So it takes a linear trend, which then holds outside the data too.
+
+    ``category_dropout`` is the chance that an index is read as the unseen value's,
+    and that an entry of the bag is left out. ``input_dropout`` is the chance that a
+    number with its ramps, or a table, is zero for a row. ``input_noise`` is the
+    deviation of noise on the numbers. ``lasso`` and ``group_lasso`` take this share
+    of a step from each weight on the inputs, and from each input's column of them.
+    ``table_decay`` is a factor on the tables' weight decay.
+    """
+
+    solver: str
+    batch_size: int
+    momentum: float
+    weight_decay: float
+    dropout: tuple[float, ...]
+    dilate_inputs: bool
+    linear_first: bool = False
+    category_dropout: float = 0.0
+    input_dropout: float = 0.0
+    input_noise: float = 0.0
+    lasso: float = 0.0
+    group_lasso: float = 0.0
+    table_decay: float = 1.0
+
+
+def _factors(
+    architecture: Architecture, optimizer: OptimizerConfig
+) -> dict[str, tuple]:
+    """Give the factors on the rate and on the weight decay, where they are not one."""
+    adaptive = optimizer.solver != "sgd"
+    n_read = max(architecture.n_inputs - len(architecture.unread), 1)
+    calm = min(1.0, _CALM_INPUTS / n_read) if adaptive else 1.0
+    lead = _LINEAR_LEAD if optimizer.linear_first else 1.0
+    dilates = adaptive and optimizer.dilate_inputs
+    return {
+        "weights_0": (calm**0.7, 2 / calm**0.35),  # Noise is stopped best here.
+        f"weights_{len(architecture.hidden)}": (1.0, 0.3),
+        "skip": (calm * lead, 0.3 / (calm * lead)),
+        "input_dilations": (_DILATION_PACE * dilates, 0.0),
+        "table_dilations": (_DILATION_PACE * adaptive, 0.0),
+    }
+
+
+def _groups(architecture: Architecture, factors: dict, decay: float) -> np.ndarray:
+    layout = lay_out(architecture)
+    names, starts = [*layout.places], [place[0] for place in layout.places.values()]
+    groups: list[tuple] = []
+    # The last place, the tables' moments, holds no parameters.
+    for name, start, stop in zip(names, starts, starts[1:], strict=False):
+        pace, share = factors.get(name, (1.0, float(name.startswith("weights"))))
+        if len(groups) > len(layout.layers) and groups[-1][2:] == (pace, share * decay):
+            start = groups.pop()[0]
+        groups.append((start, stop - start, pace, share * decay))
+    return np.array(groups, GROUP)
+
+
+@lru_cache(maxsize=256)
+def spell_out(
+    architecture: Architecture, optimizer: OptimizerConfig
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the kernels' settings, groups of parameters, and chances of dropout."""
+    chances = *optimizer.dropout, optimizer.category_dropout, optimizer.input_dropout
+    if len(optimizer.dropout) != len(architecture.hidden):
+        raise ValueError("dropout needs one chance for each hidden layer.")
+    if optimizer.batch_size < 1 or not all(0 <= chance < 1 for chance in chances):
+        raise ValueError("batch_size must be positive, and dropout in [0, 1).")
+    factors, adaptive = _factors(architecture, optimizer), optimizer.solver != "sgd"
+    carried = 1 / (1 - optimizer.momentum)
+    values = optimizer._asdict() | {
+        "solver": SOLVERS.index(optimizer.solver),
+        "adaptive": adaptive,
+        "beta_2": _BETA_2,
+        "epsilon": _EPSILON,
+        "ramp_fading": _RAMP_FADING * factors["input_dilations"][0],
+        "table_fading": _TABLE_FADING * factors["table_dilations"][0],
+        "faded": _FADED,
+        "pace": _EMBEDDING_PACE if adaptive else carried,
+        "bag_pace": _BAG_PACE if adaptive else carried,
+        "decay": optimizer.weight_decay * optimizer.table_decay,
+        "reach": _REACH,
+    }
+    return (
+        np.array([tuple(values[name] for name in SETTINGS.names)], SETTINGS),  # type: ignore[union-attr]
+        _groups(architecture, factors, optimizer.weight_decay),
+        np.array(optimizer.dropout, np.float32),
+    )
