@@ -63,7 +63,9 @@ def _gather(
         target = by_row + row * by_row_stride
         for j in range(0, n_numbers, LANES):
             prefetch(coming + j)
-            store(target + j, load_first(source + j, n_numbers - j) * load(inverses + j))
+            store(
+                target + j, load_first(source + j, n_numbers - j) * load(inverses + j)
+            )
         prefetch(coming + (width - 1))
         for j in range(n_numbers, width):
             extras[(j - n_numbers) * stride + row] = source[j]
@@ -87,7 +89,9 @@ def _perturb(
         unchanged = 0
     derive_ramps(plan, ramps, inverses, work, lanes)
     if settings.input_dropout > 0:
-        counter = drop_numbers(plan, ramps, work, lanes, settings.input_dropout, counter)
+        counter = drop_numbers(
+            plan, ramps, work, lanes, settings.input_dropout, counter
+        )
         unchanged = 0
     if settings.category_dropout > 0:
         counter = drop_indices(plan, work, lanes, settings.category_dropout, counter)
@@ -210,7 +214,10 @@ def run_batches(
 
         for first in range(start, stop, plan.tile):
             n_rows = stop - first if stop - first < plan.tile else plan.tile
-            lanes, positions = (n_rows + LANES - 1) & -LANES, order[first : first + n_rows]
+            lanes, positions = (
+                (n_rows + LANES - 1) & -LANES,
+                order[first : first + n_rows],
+            )
             seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
             _gather(plan, rows, order, first, n_rows, lanes, inverses, work)
             counter = _perturb(plan, ramps, settings, inverses, work, lanes, seed)
@@ -219,13 +226,29 @@ def run_batches(
                     plan, tables, inverses, work, lanes, settings.input_dropout, counter
                 )
                 sound = look_up(
-                    plan, tables, entries, scale, bag, positions, work, lanes, chance, seed
+                    plan,
+                    tables,
+                    entries,
+                    scale,
+                    bag,
+                    positions,
+                    work,
+                    lanes,
+                    chance,
+                    seed,
                 )
                 if not sound:
                     break
             counter = counter if learn else -1
             forward(
-                plan, layers, parameters, inverses, work, lanes, start_of(dropout), counter
+                plan,
+                layers,
+                parameters,
+                inverses,
+                work,
+                lanes,
+                start_of(dropout),
+                counter,
             )
             if len(outputs):
                 _copy_outputs(plan, head, work, outputs, first, n_rows)
@@ -237,7 +260,9 @@ def run_batches(
             if learn:
                 backward(plan, layers, parameters, work, n_rows, lanes, first > start)
                 if len(tables):
-                    accumulate(plan, tables, bag, positions, work, touched, chance, seed)
+                    accumulate(
+                        plan, tables, bag, positions, work, touched, chance, seed
+                    )
 
         if learn and sound:
             rate, number = rates[batch], steps_taken + batch + 1

@@ -72,7 +72,9 @@ def _emit_block(builder: Any, height: int, width: int, *arguments: Any) -> None:
         right = read(builder, move(b, loop.index, b_stride), kind)
         column = move(a, loop.index, a_column_stride)
         for row, slot in zip(rows, sums, strict=True):
-            left = broadcast(builder, builder.load(move(column, row, a_row_stride)), width)
+            left = broadcast(
+                builder, builder.load(move(column, row, a_row_stride)), width
+            )
             builder.store(multiply_add(builder, left, right, builder.load(slot)), slot)
     with builder.if_then(add):
         for target, slot in zip(targets, sums, strict=True):
@@ -166,7 +168,12 @@ def _transpose_square(
 
 @step
 def transpose(
-    m: int, n: int, source: Pointer, source_stride: int, target: Pointer, target_stride: int
+    m: int,
+    n: int,
+    source: Pointer,
+    source_stride: int,
+    target: Pointer,
+    target_stride: int,
 ) -> None:
     """Write the (m, n) source, transposed; both sizes are rounded up to 8."""
     for row in range(0, m, 8):

@@ -129,7 +129,13 @@ def look_up(
 
 @inlined
 def _touch(
-    touched: tuple, stride: int, i: int, table: Any, entry: int, errors: Pointer, by: Any
+    touched: tuple,
+    stride: int,
+    i: int,
+    table: Any,
+    entry: int,
+    errors: Pointer,
+    by: Any,
 ) -> None:
     """Add ``by`` times the errors to the gradient of an entry of table ``i``."""
     slot_of, slots, sums = touched
@@ -227,7 +233,9 @@ def update_entries(
         table, v = tables[i], moments[tables[i].number]
         count = tallies[2 * i + 1] * settings.reach**2
         if count > 0:
-            now = tallies[2 * i] / (count if count < table.n_entries else table.n_entries)
+            now = tallies[2 * i] / (
+                count if count < table.n_entries else table.n_entries
+            )
             moments[table.number] = now + settings.beta_2 * (v - now) if v > 0 else now
 
     floor, crowd = np.float32(settings.epsilon**2), np.float32(1 / settings.reach)
@@ -239,7 +247,9 @@ def update_entries(
         slot_of[table.first + entry] = 0
         gradient, width = start_of(sums) + slot * stride, table.width
         is_bag = table.number == plan.n_embeddings
-        pace = np.float32(rate / scale * (settings.bag_pace if is_bag else settings.pace))
+        pace = np.float32(
+            rate / scale * (settings.bag_pace if is_bag else settings.pace)
+        )
         if settings.adaptive:
             share = np.float32(slots[slot, 2]) * crowd
             share = share * share if share < 1 else np.float32(1.0)

@@ -19,7 +19,9 @@ from .._kernels.simd import LANES
 from .optimizer import OptimizerConfig, spell_out
 from .rows import Inputs, Rows
 
-_EMBEDDING_SPREAD = 0.3
+# Random vectors help to tell a few values apart. Among many, most are rare, and
+# should read as average until they are trained.
+_EMBEDDING_SPREAD, _FEW_VALUES = 0.2, 300
 _BAG_SKIP = 1.0  # The bag starts at zero, so its weights on the outputs must not.
 
 _NO_FLOATS, _NO_INTEGERS = np.empty(0, np.float32), np.empty(0, np.int32)
@@ -97,7 +99,7 @@ class Network:
     def is_finite(self) -> bool:
         """Tell whether the parameters are small enough to give finite outputs."""
         arrays = self.state[0], self.tables
-        return all(-1e12 < a.min() and a.max() < 1e12 for a in arrays if a.size)
+        return all(a.min() > -1e12 and a.max() < 1e12 for a in arrays if a.size)
 
 
 class Loss(NamedTuple):
@@ -138,7 +140,7 @@ def initialise(architecture: Architecture, seed: int) -> Network:
     network.array("weights_0")[:, unread] = 0
     for i in range(len(architecture.embeddings)):
         table = network.array(f"embedding_{i}")
-        draw(table, _EMBEDDING_SPREAD)
+        draw(table, _EMBEDDING_SPREAD * min(1, _FEW_VALUES / len(table)))
         table[0] = 0  # Index 0 is for values never seen.
     if architecture.skip and (width := architecture.bag[1]):
         draw(network.array("skip")[:, -width:], _BAG_SKIP / width**0.5)

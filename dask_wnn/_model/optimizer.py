@@ -13,7 +13,7 @@ _BETA_2, _EPSILON = 0.99, 1e-8
 # Adam moves every weight about equally far, so a sum of more inputs moves too fast.
 _CALM_INPUTS = 80
 _DILATION_PACE = 3.0  # Inputs must be told apart before their noise is learned.
-_RAMP_FADING, _TABLE_FADING = 0.05, 0.05  # Of a dilation's pace.
+_RAMP_FADING, _TABLE_FADING = 0.05, 0.2  # Of a dilation's pace.
 _FADED = 6.0  # The logarithm where fading ends, and from which an input can return.
 _LINEAR_LEAD = 6.0  # The skip connection's pace, with ``linear_first``.
 # A rare entry moves up to this many steps at once, as it would in time under Adam.

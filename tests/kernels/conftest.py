@@ -31,7 +31,9 @@ def outputs(architecture, arrays, rows):
         for i in range(len(architecture.embeddings))
     ]
     embedded += [] if bag is None else [bag.toarray() @ arrays["bag"]]
-    embedded = [e / np.exp(a) for e, a in zip(embedded, arrays["table_dilations"], strict=True)]
+    embedded = [
+        e / np.exp(a) for e, a in zip(embedded, arrays["table_dilations"], strict=True)
+    ]
     ramps = [
         np.interp(rows[:, j], [centre - 1 / gain, centre + 1 / gain], [-1, 1]) - shift
         for j, centre, gain, shift in architecture.ramps
@@ -51,7 +53,9 @@ def outputs(architecture, arrays, rows):
 def summed_loss(architecture, arrays, rows):
     z = outputs(architecture, arrays, rows)
     start = architecture.n_numbers + len(architecture.embeddings)
-    y, weights = np.hsplit(rows.dense[:, start:].astype(float), [architecture.n_targets])
+    y, weights = np.hsplit(
+        rows.dense[:, start:].astype(float), [architecture.n_targets]
+    )
     if architecture.loss == "softmax":
         losses = logsumexp(z, axis=1) - z[np.arange(len(z)), y[:, 0].astype(int)]
     elif architecture.loss == "logistic":

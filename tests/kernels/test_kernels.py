@@ -16,7 +16,9 @@ LOSSES = "squared", "logistic", "softmax"  # The others are tested with the regr
 @st.composite
 def architectures(draw):
     hidden = draw(st.lists(st.integers(1, 150), min_size=1, max_size=3))
-    tables = draw(st.lists(st.tuples(st.integers(1, 9), st.integers(0, 20)), max_size=3))
+    tables = draw(
+        st.lists(st.tuples(st.integers(1, 9), st.integers(0, 20)), max_size=3)
+    )
     bag = draw(st.just((0, 0)) | st.tuples(st.integers(1, 50), st.integers(1, 20)))
     least = 0 if any(width for _, width in [*tables, bag]) else 1
     n_numbers = draw(st.integers(least, 40) | st.integers(250, 700))
@@ -64,7 +66,9 @@ def test_gradient_matches_finite_differences(kernels, reference, activation, los
 
 
 @given(architectures(), st.integers(1, 300), st.booleans())
-def test_any_shape_matches_the_reference(kernels, reference, architecture, n_rows, weighted):
+def test_any_shape_matches_the_reference(
+    kernels, reference, architecture, n_rows, weighted
+):
     network, rows = kernels.make(architecture, n_rows, weighted)
     arrays, rng = reference.arrays_of(network), np.random.default_rng(0)
     expected = reference.outputs(architecture, arrays, rows)
@@ -72,9 +76,7 @@ def test_any_shape_matches_the_reference(kernels, reference, architecture, n_row
     subset = rng.integers(n_rows, size=70)
     assert_allclose(outputs(network, rows, subset), expected[subset], atol=1e-4)
     total = reference.summed_loss(architecture, arrays, rows)
-    assert evaluate(network, rows).total == pytest.approx(
-        total, rel=1e-4, abs=1e-3
-    )
+    assert evaluate(network, rows).total == pytest.approx(total, rel=1e-4, abs=1e-3)
     for name, slopes in kernels.gradient(network, rows).items():
         direction = rng.normal(size=slopes.shape)
         up, down = (
