@@ -8,20 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from .._data.containers import Features, take_rows
+from .._data.containers import Features, take_rows, to_external
 from .._data.schema import Schema
-from .._model.encoder import Encoder
 from .._model.objectives import ClassObjective
 from .._model.predictor import Model
 from .._parallel.executors import Executor
 from .combining import combine
 from .members import is_network
-
-
-def _reading(encoder: Encoder) -> Hashable:
-    """Give a key that is equal for encodings that read features alike."""
-    levels = ((each.keys.tobytes(), each.dropped) for each in encoder.levels)
-    return encoder.scaling.inputs.tobytes(), *levels
 
 
 class SharedEncoder(NamedTuple):
@@ -51,7 +44,7 @@ class Committee:
         for i, member in enumerate(self.members):
             if is_network(member):
                 model = member._model
-                groups.setdefault(_reading(model.encoder), {})[i] = model
+                groups.setdefault(model.encoder.digest, {})[i] = model
         return list(groups.values())
 
     @property
@@ -126,7 +119,7 @@ class Committee:
 
 
 def _ask(member: Any, X: Features) -> np.ndarray:
-    shares = np.asarray(member.predict_proba(X))
+    shares = np.asarray(member.predict_proba(to_external(X)))
     if not np.isfinite(shares).all():
         raise ValueError(
             f"A member, {type(member).__name__}, gave probabilities that are not "

@@ -11,7 +11,7 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data.containers import join_rows
+from .._data.containers import join_rows, to_external
 from .._data.dataset import Block
 from .._data.labels import distinct_labels
 from .._parallel.executors import Executor, Handle
@@ -89,7 +89,7 @@ def _reorder(block: Block, seed: int) -> Block:
 def fit_member(member: Any, block: Block, seed: int, classes: Any) -> Any:
     """Fit a clone or, given ``classes``, let a copy learn more."""
     block = _reorder(block, seed)
-    X, y, weights = block.X, block.y, block.weights
+    X, y, weights = to_external(block.X), block.y, block.weights
     if classes is None and (y == y[0]).all():  # Most classifiers refuse one class.
         from sklearn.dummy import DummyClassifier
 

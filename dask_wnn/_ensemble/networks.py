@@ -139,7 +139,7 @@ class NetworkTrainer:
         n_rows = sum(subsets[0].sizes)
         callbacks = steering(encoder, n_rows)
         if (directory := group[0].member.checkpoint) is not None:
-            facts = [self.seed, *([j.network.state, *j[1:]] for j in jobs)]
+            facts = [self.seed, *([*j.network.arrays().values(), *j[1:]] for j in jobs)]
             datasets = [d for d in (*subsets, self.validation) if d is not None]
             callbacks.append(
                 Checkpoint(directory, datasets, encoder, facts, self.seed).stage(0)

@@ -6,18 +6,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
-from .._data.dataset import executor_for
+from .._data.dataset import Dataset, executor_for
 from .._io.format.fit import pack_fit, unpack_fit
 from .._model.fit import Fit
-from .._model.objectives import Task
+from .._model.objectives import Task, match_targets, order_targets
 from .._online import update as online
 from .._online.adaptation import follow
+from .._parallel.executors import Executor
 from .._training import fitting
 from .._training.config import require_same_shape
 from .._training.params import NetworkParams
 from .explanations import ExplanationMixin
 from .listeners import listening
 from .table import TableEstimator, pair_validation
+from .validation import check_parameters
 
 _read_params = attrgetter(*NetworkParams._fields[1:])
 
@@ -125,16 +127,19 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
             The fitted estimator. After an error it is as it was before.
         """
         previous = self._fit if self.warm_start else None
-        given = X, y, sample_weight, X_val, y_val
+        given = X, y, sample_weight, X_val, y_val, groups
         with (
             executor_for(*given, n_jobs=self.n_jobs) as executor,
             listening(self, X, y, sample_weight) as listeners,
         ):
-            data = self._pair(executor, X, y, sample_weight, previous is not None)
+            params, data = self._prepare(
+                executor, X, y, sample_weight, previous, groups
+            )
             if previous is not None:
-                require_same_shape(self._params, previous.model)
+                require_same_shape(params, previous.model)
+            y_val = y_val if y_val is None else order_targets(y_val, params.task.names)
             self._fit = fitting.fit(
-                self._params,
+                params,
                 data,
                 pair_validation(data, X_val, y_val),
                 previous,
@@ -148,9 +153,25 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
     ) -> Self:
         previous = self._fit
         with executor_for(X, y, sample_weight, n_jobs=self.n_jobs) as executor:
-            data = self._pair(executor, X, y, sample_weight, previous is not None)
-            self._fit = online.update(self._params, data, previous, classes)
+            params, data = self._prepare(executor, X, y, sample_weight, previous)
+            self._fit = online.update(params, data, previous, classes)
         return self
+
+    def _prepare(
+        self,
+        executor: Executor,
+        X: Any,
+        y: Any,
+        weights: Any,
+        previous: Fit | None,
+        groups: Any = None,
+    ) -> tuple[NetworkParams, Dataset]:
+        """Check and freeze the parameters, and pair the data."""
+        check_parameters(self, self._rules)
+        known = None if previous is None else previous.model.encoder.target
+        task, y = match_targets(self._task, y, known)
+        data = self._pair(executor, X, y, weights, previous is not None, groups)
+        return NetworkParams(task, *_read_params(self)), data
 
     @property
     def _task(self) -> Task:

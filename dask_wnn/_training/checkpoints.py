@@ -2,18 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._data.containers import as_floats
 from .._data.dataset import Block, Dataset
+from .._data.labels import distinct_labels
 from .._data.schema import Schema
-from .._io import archive
+from .._io import archive, files
 from .._io.format.network import pack_network, unpack_network
 from .._model.encoder import Encoder
-from .._model.objectives import ClassObjective, distinct_labels
+from .._model.objectives import ClassObjective
 from .callbacks import Callback
 from .jobs import TrainingJob, TrainState
 
@@ -22,7 +22,9 @@ def _digest_block(block: Block, schema: Schema, labelled: bool) -> bytes:
     digest = hashlib.sha256()
     for rows in schema.pieces(block.X):
         table, y = schema.read(block.X, rows), block.y[rows]
-        arrays = [table.numbers.astype(np.float64), table.keys]
+        arrays = [table.numbers.astype(np.float64), table.key_hashes()]
+        if (bag := table.bag) is not None:
+            arrays += [bag.indptr, bag.indices, bag.data]
         if labelled:
             codes, labels = distinct_labels(y)
             digest.update(repr(labels.tolist()).encode())
@@ -66,11 +68,11 @@ class Checkpoint:
             data.reduce(_digest_block, _digest_all, encoder.schema, labelled)
             for data in datasets
         ]
-        facts = [archive.VERSION, encoder.schema, *facts]
+        facts = [archive.VERSION, encoder.layout_digest, *facts]
         name = _digest_all(*digests, repr(_describe(facts)).encode()).hex()
-        self.path = Path(directory) / f"{name[:32]}.checkpoint"
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        stored = archive.read(self.path) if self.path.exists() else {}
+        self.path = files.join(directory, f"{name[:32]}.checkpoint")
+        files.make_parent(self.path)
+        stored = archive.read(self.path) if files.exists(self.path) else {}
         self.seed: int = stored.get("seed", seed)
         self._stages: dict[int, list] = stored.get("stages", {})
 

@@ -92,7 +92,10 @@ def choose_architecture(
     hidden = tuple(map(int, np.atleast_1d(hidden)))
     return Architecture(
         encoder.n_numbers,
-        tuple((n, defaults.embedding_width(n)) for n in map(len, encoder.levels)),
+        tuple(
+            (each.size, defaults.embedding_width(each.size))
+            for each in encoder.embeddings
+        ),
         hidden,
         _per_layer(params.activation, len(hidden), "activation"),
         encoder.target.n_outputs,
@@ -202,6 +205,7 @@ def require_same_shape(params: NetworkParams, model: Any) -> None:
     n_ramps = old.ramps_per_column
     if asked != found or (n_ramps and n_ramps != _chosen(params.n_ramps, n_ramps)):
         raise ValueError(
-            "warm_start cannot change hidden_layer_sizes, activation, skip_connection, "
-            "scaling or n_ramps; fit with warm_start=False to start afresh."
+            "partial_fit and warm_start cannot change hidden_layer_sizes, activation, "
+            "skip_connection, scaling or n_ramps; fit with warm_start=False to start "
+            "afresh."
         )

@@ -63,7 +63,9 @@ def fit(
             config,
         ]
         facts += [] if params.random_state is None else [seed]
-        facts += [] if previous is None else [model.network.state]
+        facts += (
+            [] if previous is None else [[*n.arrays().values()] for n in model.networks]
+        )
         datasets = [data] if validation is None else [data, validation]
         checkpoint = Checkpoint(params.checkpoint, datasets, encoder, facts, seed)
         seed = checkpoint.seed
