@@ -6,13 +6,14 @@ import numpy as np
 from numba import float32, float64, from_dtype
 
 from .compile import inlined, kernel, reads, writes
+from .layout import record
 
 HOUR, DAY = 3600, 86_400
 FIELDS = (
     *("hour", "weekday", "day of month", "month", "day of year"),
     *("date", "date and hour"),
 )
-FIELD = np.dtype([(name, np.int64) for name in ("code", "first", "size")])
+FIELD = record("code first size")
 LATEST = 1e15  # Seconds either side of 1970; anything further counts as missing.
 
 

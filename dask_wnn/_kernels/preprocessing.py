@@ -8,6 +8,7 @@ from numba import float32, float64, from_dtype, int32, int64, uint64
 from numba.extending import intrinsic
 
 from .compile import inlined, kernel, reads, writes
+from .layout import record
 from .math import log
 from .simd import (
     FLOAT,
@@ -26,15 +27,10 @@ from .simd import (
     vector,
 )
 
-
-def _record(integers: str, floats: str = "") -> np.dtype:
-    fields = [(name, "i8") for name in integers.split()]
-    return np.dtype(fields + [(name, "f8") for name in floats.split()])
-
-
-INPUT = _record("source", "centre gain knee reach fill shift low high")
-MARK = _record("source target", "low high value")
-LOOK_UP = _record("index target start size width")
+INPUT = record("source", "centre gain knee reach fill shift low high")
+MARK = record("source target", "low high value")
+TREND = record("source", "low high down up horizon outlier")
+LOOK_UP = record("index target start size width")
 _ANY_FLOATS = reads(float32, 2, "A"), reads(float64, 2, "A")
 _GOLDEN, _STIR = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _HALF = np.uint64(32)
@@ -189,6 +185,26 @@ def mark_values(values: np.ndarray, marks: np.ndarray, columns: np.ndarray) -> N
         for row in range(len(source)):
             inside = (low <= source[row]) & (source[row] <= high)
             target[row] = value if inside else target[row]
+
+
+@kernel(
+    *((values, reads(from_dtype(TREND)), writes(float32, 2)) for values in _ANY_FLOATS)
+)
+def measure_excess(values: np.ndarray, trends: np.ndarray, columns: np.ndarray) -> None:
+    """Give each trend's signed distance beyond [low, high], times ``down`` or ``up``.
+
+    It counts for at most ``horizon``, and for nothing from ``outlier`` on or if NaN.
+    """
+    for i in range(len(trends)):
+        trend, target = trends[i], columns[i]
+        source, low, high = values[:, trend.source], trend.low, trend.high
+        for row in range(len(source)):
+            value, excess = np.float64(source[row]), 0.0
+            if value > high and value - high < trend.outlier:
+                excess = trend.up * min(value - high, trend.horizon)
+            elif value < low and low - value < trend.outlier:
+                excess = -trend.down * min(low - value, trend.horizon)
+            target[row] = excess
 
 
 @kernel((reads(from_dtype(LOOK_UP)), reads(float32), int64, writes(float32, 2)))

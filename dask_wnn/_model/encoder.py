@@ -1,25 +1,29 @@
 """Turn blocks into the float32 rows that a network reads."""
 
 import hashlib
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
-from .._data.containers import Table
+from .._data.containers import Table, take_rows
 from .._data.dataset import Block
 from .._data.schema import Schema
 from .._data.summaries import NumericSketch, Summary
 from .._kernels.calendar import read_calendar
 from .._kernels.layout import Architecture, cache_friendly
 from .._kernels.preprocessing import LOOK_UP, copy_columns, look_up
+from .bag import Bag
 from .calendar import Calendar
+from .extrapolation import Extrapolation, write_trends
 from .objectives import Objective
 from .rows import Inputs, Rows
-from .scaling import Scaling
+from .scaling import Recipe, Scaling
 from .sources import Embedding, Source, Statistic
-from .vocabulary import Vocabulary
+from .vocabulary import Vocabulary, find_levels
 
 MAX_MEANS = 8  # Target statistics for one column, however many classes there are.
 _MIN_COUNTED = 16  # Among fewer values, a count says nothing that a vector does not.
@@ -34,9 +38,10 @@ class Tallied(Protocol):
 class Encoder:
     """Everything between users' rows and a network's.
 
-    The inputs are numbers, from ``scaling``, ``calendars`` and ``statistics`` in
-    turn, and then indices, from ``vocabularies`` and ``calendars``. ``n_rows`` is
-    the number of rows behind the target's summary.
+    The inputs are numbers, from ``scaling``, ``calendars``, ``statistics`` and the
+    dense columns of ``bag`` in turn; indices, from ``vocabularies`` and ``calendars``;
+    and the bag's entries. The trends of ``extrapolation`` go past the networks, to the
+    outputs. ``n_rows`` is the number of rows behind the target's summary.
     """
 
     schema: Schema
@@ -44,8 +49,10 @@ class Encoder:
     vocabularies: tuple[Vocabulary, ...]
     target: Objective
     n_rows: int
+    bag: Bag
     calendars: tuple[Calendar, ...] = ()
     statistics: tuple[Statistic, ...] = ()
+    extrapolation: Extrapolation | None = None
 
     @classmethod
     def fit(cls, summary: Summary, target: Objective, scale: bool) -> "Encoder":
@@ -58,6 +65,7 @@ class Encoder:
             tuple(map(Vocabulary.fit, summary.categories)),
             target,
             summary.n_rows,
+            Bag.fit(summary.schema, summary.bag, summary.n_rows),
         ).with_calendars(summary.numbers, periods=True)
         n_means = target.n_outputs if target.loss == "softmax" else target.n_columns
         statistics = []
@@ -71,10 +79,8 @@ class Encoder:
         """Add the parts of the calendar that vary, once these rows are counted in."""
         known, calendars = {each.column: each for each in self.calendars}, []
         for column, j in self.dates.items():
-            zone = getattr(self.schema, "zones", None)
-            calendar = known.get(column) or Calendar.empty(
-                column, zone and zone[column]
-            )
+            zone = self.schema.zones[j]
+            calendar = known.get(column) or Calendar.empty(column, zone)
             seconds = self.scaling.real(numbers.rows[:, j], j)
             calendars.append(calendar.follow(seconds, self.n_rows, periods))
         return replace(self, calendars=tuple(calendars))
@@ -95,6 +101,7 @@ class Encoder:
         return (
             *(Source(columns[j], role, "", detail) for j, role, detail in roles),
             *(s for each in (*self.calendars, *self.statistics) for s in each.sources),
+            *(Source(j, "value") for j in self.bag.dense.tolist()),
         )
 
     @cached_property
@@ -107,14 +114,14 @@ class Encoder:
         )
 
     @cached_property
-    def levels(self) -> tuple:
-        sizes = [each.size for each in self.embeddings[len(self.vocabularies) :]]
-        return *self.vocabularies, *map(_Sized, sizes)
-
-    @cached_property
     def sources(self) -> tuple[Source, ...]:
         """Where each row of ``Inputs.columns`` comes from."""
-        return *self.numbers, *(each.source for each in self.embeddings)
+        trends = self.extrapolation.columns if self.extrapolation else ()
+        return (
+            *self.numbers,
+            *(each.source for each in self.embeddings),
+            *(Source(self.schema.numeric[j], "trend") for j in trends),
+        )
 
     @cached_property
     def positions(self) -> dict[Source, int]:
@@ -124,17 +131,19 @@ class Encoder:
     @cached_property
     def dates(self) -> dict[int, int]:
         """The input that holds each date column's plain value, by the column."""
-        kinds = self.schema.kinds
-        return {j: i for i, j in enumerate(self.schema.numeric) if kinds[j] == "date"}
+        pairs = enumerate(
+            zip(self.schema.numeric, self.schema.numeric_kinds, strict=True)
+        )
+        return {j: i for i, (j, kind) in pairs if kind == "date"}
 
     @cached_property
     def bag_columns(self) -> np.ndarray:
         """The user's column behind each entry of the bag."""
-        return np.empty(0, int)
+        return self.schema.bag_sources(self.bag.entries.columns)
 
-    @cached_property
+    @property
     def n_bag_entries(self) -> int:
-        return len(self.bag_columns)
+        return len(self.bag.entries)
 
     @cached_property
     def n_numbers(self) -> int:
@@ -148,14 +157,15 @@ class Encoder:
     def layout_digest(self) -> bytes:
         """A hash of what the inputs are, but not of their scales, which CPUs round."""
         facts = self.schema, self.sources, self.embeddings, self.scaling.active
-        return _digest(repr(facts).encode(), *(v.keys for v in self.vocabularies))
+        return _digest(repr(facts).encode(), self.bag.entries.columns)
 
     @cached_property
-    def digest(self) -> bytes:
-        """A hash that encoders share only if they give the same inputs."""
+    def digest(self) -> Hashable:
+        """A key that encoders share only if they give the same inputs."""
         calendars = (array for each in self.calendars for array in each.plan)
-        arrays = *self.scaling.recipe, *calendars, *self._look_ups
-        return _digest(self.layout_digest, *arrays)
+        bag = self.bag.entries.gains, self.bag.scaling.inputs
+        arrays = *self._recipe, *calendars, *self._look_ups, *self._trends, *bag
+        return _digest(self.layout_digest, *arrays), self.vocabularies
 
     def fits(self, architecture: Architecture) -> bool:
         """Tell whether a network of this shape can read these rows."""
@@ -163,6 +173,8 @@ class Encoder:
             architecture.n_numbers == self.n_numbers
             and [n for n, _ in architecture.embeddings]
             == [each.size for each in self.embeddings]
+            and architecture.bag[0] == self.n_bag_entries
+            and architecture.loss_parameters == self.target.loss_parameters
             and architecture.n_outputs == self.target.n_outputs
             and architecture.loss == self.target.loss
         )
@@ -171,6 +183,15 @@ class Encoder:
         """Count the columns of an encoded row."""
         weighted = weighted or self.target.class_weights is not None
         return self.n_features + self.target.n_columns + weighted
+
+    @cached_property
+    def _recipe(self) -> Recipe:
+        beyond = self.extrapolation
+        return beyond.bound(self.scaling) if beyond else self.scaling.recipe
+
+    @cached_property
+    def _trends(self) -> tuple[np.ndarray, ...]:
+        return self.extrapolation.plan(self.scaling) if self.extrapolation else ()
 
     @cached_property
     def _look_ups(self) -> tuple[np.ndarray, np.ndarray]:
@@ -199,12 +220,13 @@ class Encoder:
         columns, size = spare and spare.columns, cache_friendly(n_rows)
         if columns is None or columns.shape[1] < size:
             columns = np.zeros((len(self.sources), size), np.float32)
-        if self.scaling.recipe.write(numbers, columns):
+        if self._recipe.write(numbers, columns):
             self.schema.refuse_infinity(np.isinf(numbers).any(axis=0))
-        number, index = len(self.scaling.inputs), self.n_numbers
-        for i, vocabulary in enumerate(self.vocabularies):
-            columns[index + i, :n_rows] = vocabulary.find(keys[:, i])
-        index += len(self.vocabularies)
+        number, index = len(self.scaling.inputs), self.n_numbers + keys.shape[1]
+        if self.vocabularies:
+            columns[self.n_numbers : index, :n_rows] = find_levels(
+                self.vocabularies, keys
+            )
         for calendar in self.calendars:
             seconds = np.asarray(numbers[:, self.dates[calendar.column]], np.float64)
             read_calendar(seconds, *calendar.plan, columns[number:], columns[index:])
@@ -212,7 +234,20 @@ class Encoder:
             index += len(calendar.fields)
         if self.statistics:
             look_up(*self._look_ups, n_rows, columns)
-        return Inputs(columns, None, n_rows)
+        if len(columns) > index:
+            write_trends(numbers, *self._trends, columns[index:])  # type: ignore[call-arg]
+        if not (self.n_bag_entries or len(self.bag.dense)):
+            return Inputs(columns, None, n_rows)
+        if table.bag is None or table.bag.shape[0] != n_rows:
+            raise ValueError(
+                "X lacks the words or sparse columns that the model reads."
+            )
+        if len(self.bag.dense):
+            self.bag.write_numbers(
+                table.bag, columns[self.n_numbers - len(self.bag.dense) :]
+            )
+        bag = self.bag.entries.apply(table.bag) if self.n_bag_entries else None
+        return Inputs(columns, bag, n_rows)
 
     def rows(self, block: Block) -> Rows:
         """Give a new array of features, targets and, if they differ, weights.
@@ -221,13 +256,13 @@ class Encoder:
         """
         weighted, n_features = block.weights is not None, self.n_features
         rows = np.empty((len(block.X), self.width(weighted)), np.float32)
-        filled, inputs = 0, None
+        filled, inputs, bags = 0, None, []
         for piece in self.schema.pieces(block.X):
             table, y = self.schema.read(block.X, piece), block.y[piece]
             weights = None if block.weights is None else block.weights[piece]
             if weights is not None and not weights.all():
                 used = weights > 0
-                table, y, weights = table[used], y[used], weights[used]
+                table, y, weights = take_rows(table, used), y[used], weights[used]
                 if not len(table):
                     continue
             targets, class_weights = self.target.encode(y)
@@ -235,20 +270,16 @@ class Encoder:
                 weights = class_weights if weights is None else class_weights * weights
             part = rows[filled : filled + len(table)]
             inputs = self.inputs(table, inputs)
-            copy_columns(inputs.columns, part)
+            copy_columns(inputs.columns[:n_features], part)
             part[:, n_features : n_features + targets.shape[1]] = targets
             if weights is not None:
                 part[:, -1] = weights * (self.n_rows / self.target.weight)
+            bags.append(inputs.bag)
             filled += len(table)
-        return Rows(rows[:filled])
-
-
-class _Sized:
-    def __init__(self, size: int) -> None:
-        self.keys, self.dropped = np.arange(size), 0
-
-    def __len__(self) -> int:
-        return len(self.keys)
+        if not self.n_bag_entries:
+            return Rows(rows[:filled])
+        bags = bags or [csr_array((0, self.n_bag_entries), dtype=np.float32)]
+        return Rows(rows[:filled], vstack(bags, "csr") if len(bags) > 1 else bags[0])
 
 
 def _digest(start: bytes, *arrays: np.ndarray) -> bytes:

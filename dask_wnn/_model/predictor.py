@@ -27,14 +27,20 @@ class Model:
         return self.networks[0]
 
     def outputs(self, inputs: Inputs) -> np.ndarray:
-        """Give the weighted mean of the networks' float64 (rows, outputs)."""
-        outputs = predict(self.network, inputs)
+        """Give float64 (rows, outputs): the networks' weighted mean, plus trends."""
+        columns, bag, n_rows = inputs
+        n_features, beyond = self.encoder.n_features, self.encoder.extrapolation
+        features = Inputs(columns[:n_features], bag, n_rows)
+        outputs = predict(self.network, features)
         if len(self.networks) > 1:
             outputs *= self.weights[0]
             for network, weight in zip(
                 self.networks[1:], self.weights[1:], strict=True
             ):
-                outputs += weight * predict(network, inputs)
+                outputs += weight * predict(network, features)
+        if beyond and np.count_nonzero(excess := columns[n_features:, :n_rows]):
+            (rows,) = excess.any(axis=0).nonzero()
+            outputs[rows] += np.einsum("ji,jk->ik", excess[:, rows], beyond.slopes)
         return outputs
 
     def respond(self, inputs: Inputs, method: str) -> np.ndarray:

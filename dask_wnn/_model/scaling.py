@@ -1,6 +1,6 @@
 """Each numeric column's centre and scale, chosen so that outliers cannot set them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from .._kernels.preprocessing import INPUT, MARK, mark_values, standardise
 from .sentinels import find_sentinels, is_sentinel
 
 _IGNORE = 1e-300  # A gain that turns numbers to zero, yet lets infinity show.
-LINEAR = 1e30  # A knee that no value reaches.
+_LINEAR = 1e30  # A knee that no value reaches.
 _LONG_TAIL = 4.0  # The 98th percentile of a column's distances, over their median.
 _TAIL_ROWS, _TAIL_COLUMNS = 100, 256  # The fewest and the most for which tails count.
 _ROUNDING_ERRORS = {np.float32: 4, np.float64: 512}  # In units of the last place.
@@ -25,27 +25,19 @@ class Bend(NamedTuple):
     reach: float = 0.5
     limit: float = 8.0
 
+    def undo(self, inputs: np.ndarray) -> np.ndarray:
+        """Give the values, in scales, behind inputs; infinite ones at the limit."""
+        sizes = np.abs(inputs, dtype=np.float64)
+        beyond = np.expm1((sizes - self.knee).clip(min=0) / self.reach) * self.reach
+        sizes = np.where(sizes < self.limit, sizes.clip(max=self.knee) + beyond, np.inf)
+        return np.copysign(sizes, inputs)
+
 
 class Recipe(NamedTuple):
     """Inputs made from numeric columns, as the kernels take them."""
 
     inputs: np.ndarray
     marks: np.ndarray
-
-    @classmethod
-    def of(cls, inputs: np.ndarray, sentinels: np.ndarray, n_flags: int) -> "Recipe":
-        """Let sentinels zero their column's inputs; the last ``n_flags`` flag them."""
-        first_flag = len(inputs) - n_flags
-        marks = [
-            (int(column), i, low, high, 0.0)
-            for column, low, high in sentinels.tolist()
-            for i in np.flatnonzero(inputs["source"][:first_flag] == column)
-        ]
-        marks += [
-            (int(column), first_flag + i, low, high, 1.0)
-            for i, (column, low, high) in enumerate(sentinels[:n_flags].tolist())
-        ]
-        return cls(inputs, np.array(marks, MARK))
 
     def write(self, numbers: np.ndarray, columns: np.ndarray) -> bool:
         """Fill the first rows of ``columns``, and tell whether a number was vast."""
@@ -55,12 +47,14 @@ class Recipe(NamedTuple):
         return vast
 
 
-def blank_inputs(count: int) -> np.ndarray:
-    """Give records of inputs that are always zero."""
-    inputs = np.zeros(count, INPUT)
-    inputs["gain"], inputs["knee"], inputs["reach"] = _IGNORE, LINEAR, 1.0
-    inputs["low"], inputs["high"] = -np.inf, np.inf
-    return inputs
+def zero_sentinels(sources: np.ndarray, sentinels: np.ndarray) -> np.ndarray:
+    """Give the marks by which sentinels zero the inputs from their columns."""
+    marks = [
+        (int(column), i, low, high, 0.0)
+        for column, low, high in sentinels.tolist()
+        for i in np.flatnonzero(sources == column)
+    ]
+    return np.array(marks, MARK)
 
 
 @dataclass(frozen=True)
@@ -105,7 +99,7 @@ class Scaling:
         fallback = np.where(low <= high, low, np.nan)
         median = np.where(present > 0, _quantile(sample, 0, present, 0.5), fallback)
 
-        offsets, noise = sample - median[:, None], _rounding_error(median, extremes)
+        offsets, noise = sample - median[:, None], rounding_error(median, extremes)
         offsets[np.abs(offsets) <= noise[:, None]] = 0.0
         tails = np.empty((0, 5))
         if sample.shape[1] >= _TAIL_ROWS and n_columns <= _TAIL_COLUMNS:
@@ -117,6 +111,24 @@ class Scaling:
         mean, deviation = _moments(offsets.clip(-3, 3, out=offsets), present)
         centre, scale = median + mean * typical, np.maximum(deviation, 1 / 3) * typical
         return cls(centre, scale, flagged, True, extremes, tails, sentinels)
+
+    @classmethod
+    def of_moments(cls, centre: np.ndarray, scale: np.ndarray) -> "Scaling":
+        """Give a scaling of columns of which nothing else is known."""
+        extremes = np.repeat([[-np.inf], [np.inf]], len(centre), axis=1)
+        return cls(centre, scale, np.empty(0, int), True, extremes)
+
+    def widen(self, n_columns: int) -> "Scaling":
+        """Append columns that have had no value yet."""
+        if not (added := n_columns - len(self.centre)):
+            return self
+        centre, scale = (np.nan, 0.0) if self.active else (0.0, 1.0)
+        return replace(
+            self,
+            centre=np.append(self.centre, [centre] * added),
+            scale=np.append(self.scale, [scale] * added),
+            extremes=np.hstack([self.extremes, [[np.inf] * added, [-np.inf] * added]]),
+        )
 
     @cached_property
     def idle(self) -> np.ndarray:
@@ -147,13 +159,21 @@ class Scaling:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return Recipe.of(self.inputs, self.sentinels, len(self.sentinels))
+        first = len(self.inputs) - len(self.sentinels)
+        rows = enumerate(self.sentinels.tolist(), first)
+        flags = np.array(
+            [(int(j), i, low, high, 1) for i, (j, low, high) in rows], MARK
+        )
+        zeros = zero_sentinels(self.inputs["source"][:first], self.sentinels)
+        return Recipe(self.inputs, np.concatenate([zeros, flags]))
 
     @cached_property
     def inputs(self) -> np.ndarray:
         """The inputs, as the kernel takes them."""
         counts = [*map(len, (self.centre, self.tails, self.flagged, self.sentinels))]
-        inputs = blank_inputs(sum(counts))
+        inputs = np.zeros(sum(counts), INPUT)
+        inputs["gain"], inputs["knee"], inputs["reach"] = _IGNORE, _LINEAR, 1.0
+        inputs["low"], inputs["high"] = -np.inf, np.inf
         plain, logs, flags, marks = np.split(inputs, np.cumsum(counts[:-1]))
         plain["source"] = np.arange(len(plain))
         plain["centre"] = np.where(np.isnan(self.centre), 0.0, self.centre)
@@ -197,7 +217,7 @@ def _real_values(
     return sample, extremes
 
 
-def _rounding_error(median: np.ndarray, extremes: np.ndarray) -> np.ndarray:
+def rounding_error(median: np.ndarray, extremes: np.ndarray) -> np.ndarray:
     """Give how far from its median rounding alone could put a column's values."""
     values = np.vstack([median, extremes])
     with np.errstate(over="ignore"):

@@ -55,10 +55,14 @@ def _isolate(
         gaps = np.maximum(real[0] - values[ends], values[ends] - real[-1])
         if (gaps > far).all():
             chosen = repeated[ends] | (unsampled[ends] & (gaps > _ISOLATION * far))
-            values, gaps = values[ends][chosen], gaps[chosen]
-            slack = np.minimum(_TOLERANCE * np.abs(values), gaps / 10)
-            return [*zip(values - slack, values + slack, strict=True)]
+            return [*zip(*around(values[ends][chosen], gaps[chosen]), strict=True)]
     return []
+
+
+def around(values: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the bounds within which values, ``gaps`` from the real ones, are matched."""
+    slack = np.minimum(_TOLERANCE * np.abs(values), gaps / 10)
+    return values - slack, values + slack
 
 
 def is_sentinel(values: np.ndarray, column: int, sentinels: np.ndarray) -> np.ndarray:

@@ -50,3 +50,9 @@ class Statistic(NamedTuple):
             self.index._replace(role="statistic", detail=i) for i in range(n_means)
         ]
         return means + [self.index._replace(role="count")] * self.counted
+
+    def without(self, indices: np.ndarray) -> "Statistic":
+        """Let these indices read as unseen values do."""
+        table = self.table.copy()
+        table[indices[indices < len(table)]] = 0
+        return self._replace(table=table)

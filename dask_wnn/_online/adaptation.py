@@ -1,32 +1,38 @@
-"""Let a model's encoding follow new data, and keep what its network has learned."""
+"""Let a model's encoder follow new data, and keep what its networks have learned."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from .._data.containers import Table
-from .._data.summaries import Categories, Summary
+from .._data.summaries import Summary
+from .._model.bag import MAX_ENTRIES
 from .._model.encoder import Encoder
 from .._model.network import Network
 from .._model.objectives import RegressionObjective
 from .._model.predictor import Model
 from .._model.ramps import move_ramps
 from .._model.scaling import Scaling
-from .._model.vocabulary import MAX_LEVELS, Vocabulary
+from .._model.vocabulary import MAX_LEVELS, Vocabulary, find_levels
 from .._training.params import NetworkParams
-from .growth import regrow
-from .moments import FAR, BlendWeights, blend_moments
+from .growth import forget, regrow
+from .moments import FAR, BlendWeights, follow_scaling
 from .targets import absorb_target, follow_target
 
 MEMORY = 4096  # Rows over which the scaling forgets.
 _CLIPPED = 5.4  # The soft clipping has bent an input this large down from 12 scales.
 _YOUNG = 20  # Steps before a network has anything worth keeping.
 _MAX_WEIGHT = 10.0  # A larger one would throw most rows outside a unit's wavelet.
+_FEW_VALUES = 1024  # Past so many, a new value may be an id, and must recur to matter.
+# Each batch copies the tables, so they grow this far, or to suit the batch, and then
+# new values take the places of rare ones.
+_STREAM_VALUES, _STREAM_ENTRIES, _BATCHES_HELD = 2**13, 2**15, 4
 
 
 def has_unseen_values(encoder: Encoder, table: Table) -> bool:
     """Tell whether rows hold something that the encoding would lose."""
+    if encoder.extrapolation or table.schema != encoder.schema:
+        return True
     scaling, numbers = encoder.scaling, table.numbers
     missing = np.isnan(numbers)
     n_missing, idle = np.count_nonzero(missing), scaling.idle
@@ -37,10 +43,19 @@ def has_unseen_values(encoder: Encoder, table: Table) -> bool:
         and ((numbers[:, idle] != scaling.centre[idle]) > missing[:, idle]).any()
     ):
         return True
-    for i, levels in enumerate(encoder.vocabularies):
-        if _has_room(levels) and not levels.find(table.keys[:, i]).all():
-            return True
-    return False
+    if encoder.vocabularies:
+        unseen = find_levels(encoder.vocabularies, table.keys) == 0
+        for i in unseen.any(axis=1).nonzero()[0]:
+            if _matter(table.key_hashes()[unseen[i], i], len(encoder.vocabularies[i])):
+                return True
+    if table.bag is None:
+        return False
+    return _matter(encoder.bag.unseen(table.bag.indices), encoder.n_bag_entries)
+
+
+def _matter(unseen: np.ndarray, n_known: int) -> bool:
+    """Tell whether unseen values are worth the cost of growing for at once."""
+    return len(unseen) > (0 if n_known < _FEW_VALUES else len(np.unique(unseen)))
 
 
 def has_strayed(encoder: Encoder, rows: np.ndarray) -> bool:
@@ -61,67 +76,67 @@ def has_strayed(encoder: Encoder, rows: np.ndarray) -> bool:
 
 
 def follow(model: Model, summary: Summary, n_rows: int, params: NetworkParams) -> Model:
-    """Take in a summary that stands for the latest ``n_rows``."""
+    """Take in a summary that stands for the latest ``n_rows``.
+
+    Target statistics stay as they are, so no row meets its own target in them. Trends
+    go, since the networks now learn from the rows that lie beyond the old range.
+    """
     old, remembered = model.encoder, min(model.encoder.n_rows, MEMORY)
     say = BlendWeights(
         n_rows / (n_rows + remembered), summary.n_rows, remembered, old.n_rows > MEMORY
     )
-    batch = Scaling.fit(summary.numbers, old.scaling.active, old.scaling.sentinels)
     target, restarted = follow_target(old.target, summary.target, say, params)
-    scaling, moved = _follow_scaling(old.scaling, batch, say)
+    before = old.scaling.widen(len(summary.schema.numeric))
+    scaling, moved = follow_scaling(before, summary.numbers, say)
+    grown, reused = _grow_tables(old, summary)
     new = replace(
-        old,
+        grown,
+        schema=summary.schema,
         scaling=scaling,
-        vocabularies=tuple(map(_follow_levels, old.vocabularies, summary.categories)),
         target=target,
         n_rows=old.n_rows + summary.n_rows,
+        extrapolation=None,
     ).with_calendars(summary.numbers, periods=False)
     networks = []
     for network in model.networks:
         network = regrow(network, old, new)
-        if network.steps >= _YOUNG and old.scaling.active:
-            network = _absorb_scaling(network, old.scaling, scaling, moved)
+        forget(network, reused)
+        if network.steps >= _YOUNG and scaling.active and len(scaling.centre):
+            network = _absorb_scaling(network, before, scaling, moved)
         if isinstance(old.target, RegressionObjective):
             absorb_target(network, old.target, target, restarted)  # type: ignore[arg-type]
         networks.append(network)
-    return Model(new, tuple(networks), model.weights)
+    return replace(model, encoder=new, networks=tuple(networks))
 
 
-def _follow_scaling(
-    old: Scaling, batch: Scaling, say: BlendWeights
-) -> tuple[Scaling, Any]:
-    """Give the new scaling, and mark the columns that have moved far away."""
-    fresh = [j for j in batch.flagged.tolist() if j not in old.flagged]
-    flagged = np.append(old.flagged, fresh).astype(int)
-    if not old.active:
-        return replace(old, flagged=flagged), None
-    centre, scale, anew = blend_moments(old, batch, say)
-    moved = anew & (old.scale > 0) & (np.abs(centre - old.centre) > 6 * old.scale)
-    # A logarithmic input stays as it is, unless it has to move with its column.
-    tails = old.tails.copy()
-    for tail in tails:
-        if moved[j := int(tail[0])]:
-            ratio = scale[j] / old.scale[j]
-            tail[1:3] = centre[j] + (tail[1] - old.centre[j]) * ratio, tail[2] * ratio
-    return replace(old, centre=centre, scale=scale, flagged=flagged, tails=tails), moved
-
-
-def _has_room(levels: Vocabulary) -> bool:
-    return len(levels) < MAX_LEVELS
-
-
-def _follow_levels(levels: Vocabulary, categories: Categories) -> Vocabulary:
-    if categories.dropped > levels.dropped or not _has_room(levels):
-        return levels
-    keys = categories.keys[np.argsort(-categories.counts, kind="stable")]
-    keys = keys << np.uint64(categories.dropped)
-    fresh = dict.fromkeys(
-        (keys[levels.find(keys) == 0] >> np.uint64(levels.dropped)).tolist()
+def _grow_tables(
+    old: Encoder, summary: Summary
+) -> tuple[Encoder, dict[str, np.ndarray]]:
+    """Take in new categories and words; give the rows of each table that are reused."""
+    vocabularies, reused, bag = [], {}, old.bag
+    statistics = {each.index: each for each in old.statistics}
+    for i, seen in enumerate(summary.categories):
+        known = old.vocabularies[i] if i < len(old.vocabularies) else Vocabulary.empty()
+        limit = _limit(len(known), len(seen.counts), _STREAM_VALUES, MAX_LEVELS)
+        vocabulary, rows = known.grow(seen, limit)
+        vocabularies.append(vocabulary)
+        reused[f"embedding_{i}"] = rows
+        if len(rows) and (index := old.embeddings[i].source) in statistics:
+            statistics[index] = statistics[index].without(rows)
+    if summary.bag is not None:
+        sizes = len(bag.entries), len(summary.bag.rows)
+        limit = _limit(*sizes, _STREAM_ENTRIES, MAX_ENTRIES)
+        bag, reused["bag"] = bag.grow(
+            summary.schema, summary.bag, summary.n_rows, limit
+        )
+    grown = replace(
+        old, vocabularies=(*vocabularies,), bag=bag, statistics=(*statistics.values(),)
     )
-    if not fresh:
-        return levels
-    keys = np.append(levels.keys, np.array([*fresh], np.uint64))
-    return Vocabulary(keys[: MAX_LEVELS - 1], levels.dropped)
+    return grown, reused
+
+
+def _limit(n_known: int, n_seen: int, least: int, most: int) -> int:
+    return min(max(n_known, _BATCHES_HELD * n_seen, least), most)
 
 
 def _absorb_scaling(

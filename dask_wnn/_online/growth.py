@@ -13,6 +13,7 @@ from .._model.objectives import ClassObjective
 _NEW_CLASS_HANDICAP = 3.0  # In logits, below the mean of the known classes.
 _REVIVED = 0.7  # The spread of a unit's sum, if all its inputs were revived.
 _GROWING_WIDTH = 8  # The least width of an embedding that gains levels.
+_BAG_WIDTH = 16  # Of a bag that starts in a stream.
 
 
 def regrow(network: Network, old: Encoder, new: Encoder) -> Network:
@@ -27,11 +28,13 @@ def regrow(network: Network, old: Encoder, new: Encoder) -> Network:
     after = _reshape(before, old, new)
     known = {name: i for i, name in enumerate(_name_inputs(before, old))}
     inputs = np.array([known.get(name, -1) for name in _name_inputs(after, new)], int)
-    tables = {each.source: f"embedding_{i}" for i, each in enumerate(old.embeddings)}
+    tables = dict(zip(_name_tables(before, old), before.tables, strict=True))
     origins = {
-        f"embedding_{i}": tables.get(each.source)
-        for i, each in enumerate(new.embeddings)
+        name: tables.get(table)
+        for name, table in zip(after.tables, _name_tables(after, new), strict=True)
     }
+    places = {name: i for i, name in enumerate(before.tables)}
+    table_places = np.array([places.get(name, -1) for name in origins.values()], int)  # type: ignore[arg-type]
     grown, arrays = Network.zeros(after, network.steps), network.arrays()
     head = len(before.hidden)
     for name, target in grown.arrays().items():
@@ -40,6 +43,8 @@ def regrow(network: Network, old: Encoder, new: Encoder) -> Network:
         source = arrays[origin]
         if name in ("weights_0", "skip", "input_dilations"):
             source = _take(source, inputs[: target.shape[-1]])
+        if name in ("table_dilations", "table_moments"):
+            source = _take(source, table_places)
         if has_new_classes and name in (
             f"weights_{head}",
             f"translations_{head}",
@@ -47,7 +52,7 @@ def regrow(network: Network, old: Encoder, new: Encoder) -> Network:
         ):
             source = _add_classes(source, old.target, new.target)  # type: ignore[arg-type]
         target[tuple(map(slice, source.shape))] = source
-        if name in origins:  # A new value starts as the unknown one.
+        if name.startswith("embedding"):  # A new value starts as the unknown one.
             target[0, source.shape[1] :] = target[0, 0]
     fresh = np.flatnonzero(inputs[after.n_dilated :] < 0) + after.n_dilated
     rng = np.random.default_rng(after.n_inputs)
@@ -64,27 +69,42 @@ def _reshape(before: Architecture, old: Encoder, new: Encoder) -> Architecture:
         was, width = shapes.get(source, (0, 0))
         grows = has_vector and size > max(was, width)
         embeddings.append((size, max(width, _GROWING_WIDTH) if grows else width))
+    moved, entries = [new.positions[s] for s in old.numbers], new.n_bag_entries
     return replace(
         before,
         n_numbers=new.n_numbers,
         embeddings=tuple(embeddings),
         n_outputs=new.target.n_outputs,
         loss=new.target.loss,
-        ramps=tuple(
-            ramp._replace(source=new.positions[old.sources[ramp.source]])
-            for ramp in before.ramps
-        ),
+        ramps=tuple(r._replace(source=moved[r.source]) for r in before.ramps),
+        bag=(entries, before.bag[1] if before.bag[0] else _BAG_WIDTH * (entries > 0)),
+        ignored=tuple(moved[i] for i in before.ignored),
     )
 
 
 def _name_inputs(architecture: Architecture, encoder: Encoder) -> list[Hashable]:
     """Give each input of the first layer a name that outlasts any growth."""
-    vectors = zip(encoder.embeddings, architecture.embeddings, strict=True)
+    tables = zip(
+        _name_tables(architecture, encoder), architecture.tables.values(), strict=True
+    )
     return [
         *encoder.numbers,
         *range(len(architecture.ramps)),
-        *((each.source, i) for each, (_, width) in vectors for i in range(width)),
+        *((table, i) for table, (_, width) in tables for i in range(width)),
     ]
+
+
+def _name_tables(architecture: Architecture, encoder: Encoder) -> list[Hashable]:
+    sources = (each.source for each in encoder.embeddings)
+    return [*sources, *["bag"] * ("bag" in architecture.tables)]
+
+
+def forget(network: Network, reused: dict[str, np.ndarray]) -> None:
+    """Start afresh the rows, of the named tables, that now stand for other values."""
+    for name, rows in reused.items():
+        if len(rows):
+            table = network.array(name)
+            table[rows] = 0 if name == "bag" else table[0]
 
 
 def _take(array: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -123,13 +143,15 @@ def revive(network: Network, seed: int) -> Network:
     monotonic has no gradient.
     """
     network = network.copy()
-    architecture, logs = network.architecture, network.array("input_dilations")
-    shrink = np.minimum(1 / network.effective("input_dilations"), 1)
-    np.minimum(logs, 0, out=logs)
+    architecture = network.architecture
     for name in ["weights_0", *["skip"] * architecture.skip]:
-        network.array(name)[:, : len(logs)] *= shrink
-    weights = network.array("weights_0")[:, : len(logs)]
+        weights, felt = network.array(name), network.effective(name)
+        np.copyto(weights, felt, where=np.abs(felt) < np.abs(weights))
+    for name in "input_dilations", "table_dilations":
+        np.minimum(network.array(name), 0, out=network.array(name))
+    weights = network.array("weights_0")[:, : architecture.n_dilated]
     lacking = _REVIVED**2 / architecture.n_inputs - (weights * weights).mean(axis=0)
     draws = np.random.default_rng(seed).standard_normal(weights.shape)
+    lacking[architecture.unread] = 0
     weights += draws * np.sqrt(lacking.clip(min=0))
     return network

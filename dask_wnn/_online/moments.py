@@ -1,11 +1,18 @@
-"""Move a centre and a scale towards those of a new batch."""
+"""Move each numeric column's centre and scale towards those of a new batch."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from .._data.summaries import NumericSketch
+from .._model.scaling import Scaling, rounding_error
+from .._model.sentinels import MAX_PER_SIDE, around, find_sentinels, is_sentinel
+
 FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regime.
 _MANY = 1024  # Rows that are believed however far off they lie.
+_ENOUGH = 16  # Rows whose spread can be compared with that of the earlier ones.
+_JUMP, _JUMP_IN_OWN_SCALES = 6.0, 4.0  # How far a batch lies once the regime is over.
 
 
 class BlendWeights(NamedTuple):
@@ -17,35 +24,75 @@ class BlendWeights(NamedTuple):
     is_settled: bool  # The old scaling rests on more rows than it remembers.
 
 
-def blend_moments(
-    old: Any, batch: Any, say: BlendWeights, spiked: float = np.inf
-) -> tuple[np.ndarray, ...]:
-    """Move each ``centre`` and ``scale`` towards the batch's.
+def follow_scaling(
+    old: Scaling, numbers: NumericSketch, say: BlendWeights
+) -> tuple[Scaling, np.ndarray]:
+    """Give the new scaling, and mark the columns that have moved far away."""
+    fresh = [j for j in np.flatnonzero(numbers.missing) if j not in old.flagged]
+    flagged = np.append(old.flagged, fresh).astype(int)
+    if not old.active:
+        return replace(old, flagged=flagged), np.zeros(len(old.centre), bool)
+    sentinels = _follow_sentinels(old, numbers)
+    batch = Scaling.fit(numbers, True, sentinels)
+    extremes, misled = old.extremes.copy(), np.zeros(len(old.centre), bool)
+    for j in sentinels[len(old.sentinels) :, 0].astype(int):
+        fake = is_sentinel(extremes[:, j], j, sentinels)
+        extremes[fake, j], misled[j] = batch.extremes[fake, j], fake.any()
+    np.minimum(extremes[0], batch.extremes[0], out=extremes[0])
+    np.maximum(extremes[1], batch.extremes[1], out=extremes[1])
 
-    Also marks the columns that have entered another regime, and so start again.
-    An old scale that is ``spiked`` times the batch's is put down to an outlier.
-    """
-    share, gap = say.share, batch.centre - old.centre
-    gap[np.isnan(gap)] = 0
-    outweighs = say.n_rows >= max(say.remembered, _MANY)
+    gap = batch.centre - old.centre
+    gap[~(np.abs(gap) > rounding_error(old.centre, extremes))] = 0
+    centre, scale = _blend(old, batch, gap, say)
+    # Where many rows agree on another regime, the old one is no guide.
+    jumped = np.abs(gap) > np.maximum(
+        _JUMP * old.scale, _JUMP_IN_OWN_SCALES * batch.scale
+    )
+    # A batch is often narrow by nature, as in time, so it must rival the old rows.
+    rivals = misled | (4 * say.n_rows >= say.remembered and not say.is_settled)
+    narrowed = rivals & (batch.scale < old.scale / np.where(misled, FAR, FAR**2))
+    anew = (say.n_rows >= _ENOUGH) & (batch.scale > 0) & (jumped | narrowed)
+    anew |= np.isnan(old.centre)
+    centre[anew], scale[anew] = batch.centre[anew], batch.scale[anew]
+
+    moved = anew & (old.scale > 0) & (np.abs(gap) > _JUMP * old.scale)
+    # A logarithmic input stays as it is, unless it has to move with its column.
+    tails = old.tails.copy()
+    for tail in tails:
+        if moved[j := int(tail[0])]:
+            ratio = scale[j] / old.scale[j]
+            tail[1:3] = centre[j] + (tail[1] - old.centre[j]) * ratio, tail[2] * ratio
+    new = Scaling(centre, scale, flagged, True, extremes, tails, sentinels, old.bend)
+    return new, moved
+
+
+def _blend(
+    old: Scaling, batch: Scaling, gap: np.ndarray, say: BlendWeights
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pool the moments, in which a spike counts as no more than ``FAR`` off."""
+    share, outweighs = say.share, say.n_rows >= max(say.remembered, _MANY)
     limit = np.where((old.scale > 0) & (not outweighs), FAR * old.scale, np.inf)
     step, spread = gap.clip(-limit, limit), np.minimum(batch.scale, limit)
-    centre = old.centre + share * step
     scale = np.hypot(old.scale, step * share**0.5) * (1 - share) ** 0.5
     scale = np.hypot(scale, spread * share**0.5)
     # A column that is at rest says little about how far it will move again.
     at_rest = np.maximum(scale, old.scale * (1 - share / 16))
-    scale = np.where(batch.scale > 0, scale, at_rest)
+    return old.centre + share * step, np.where(batch.scale > 0, scale, at_rest)
 
-    # Where many rows agree on another regime, the old one is no guide.
-    jumped = np.abs(gap) > np.maximum(6 * old.scale, 4 * batch.scale)
-    # A batch is often narrow by nature, as in time, so it must rival the old rows.
-    rivals = 4 * say.n_rows >= say.remembered and not say.is_settled
-    narrowed = batch.scale < old.scale / (FAR**2 if rivals else spiked)
-    moved = (say.n_rows >= 16) & (batch.scale > 0) & (jumped | narrowed)
-    anew = moved | np.isnan(old.centre)
-    return (
-        np.where(anew, batch.centre, centre),
-        np.where(anew, batch.scale, scale),
-        anew,
-    )
+
+def _follow_sentinels(old: Scaling, numbers: NumericSketch) -> np.ndarray:
+    """Add the far values that repeat, within the batch or from an earlier one."""
+    found, ends = find_sentinels(numbers), np.array([numbers.low, numbers.high])
+    distances = np.abs(ends - old.centre)
+    recurs = (ends == old.extremes) & (old.scale > 0) & (distances > FAR * old.scale)
+    sides, columns = recurs.nonzero()
+    again = around(ends[sides, columns], distances[sides, columns])
+    sentinels = old.sentinels
+    for column, low, high in [*found.tolist(), *zip(columns, *again, strict=True)]:
+        j, value = int(column), np.array([low / 2 + high / 2])
+        # Within the range seen so far, a value only looks far in a narrow batch.
+        is_outer = low <= old.extremes[0, j] or high >= old.extremes[1, j]
+        has_room = np.count_nonzero(sentinels[:, 0] == j) < 2 * MAX_PER_SIDE
+        if is_outer and has_room and not is_sentinel(value, j, sentinels).any():
+            sentinels = np.vstack([sentinels, (j, low, high)])
+    return sentinels

@@ -3,8 +3,10 @@
 import numpy as np
 
 from ..._kernels.calendar import FIELDS
+from ..._model.bag import Bag, Selection
 from ..._model.calendar import Calendar, Field
 from ..._model.encoder import Encoder
+from ..._model.extrapolation import Extrapolation
 from ..._model.scaling import Bend, Scaling
 from ..._model.sources import Source, Statistic
 from .checks import require
@@ -13,12 +15,20 @@ from .objective import pack_objective, unpack_objective
 
 
 def pack_encoder(encoder: Encoder) -> dict:
+    beyond = encoder.extrapolation
     return {
         "schema": pack_schema(encoder.schema),
         "scaling": _pack_scaling(encoder.scaling),
         "vocabularies": [*map(pack_vocabulary, encoder.vocabularies)],
         "target": pack_objective(encoder.target),
         "n_rows": encoder.n_rows,
+        "bag": _pack_bag(encoder.bag),
+        "extrapolation": beyond
+        and {
+            "bounded": beyond.bounded,
+            "trends": beyond.trends,
+            "slopes": beyond.slopes,
+        },
         "calendars": [*map(_pack_calendar, encoder.calendars)],
         "statistics": [
             {"index": tuple(index), "table": table, "counted": counted}
@@ -35,11 +45,13 @@ def unpack_encoder(state: dict) -> Encoder:
         tuple(map(unpack_vocabulary, state["vocabularies"])),
         unpack_objective(state["target"]),
         state["n_rows"],
+        _unpack_bag(state["bag"]),
         tuple(map(_unpack_calendar, state["calendars"])),
         tuple(
             Statistic(Source(*each["index"]), each["table"], each["counted"])
             for each in state["statistics"]
         ),
+        state["extrapolation"] and Extrapolation(**state["extrapolation"]),
     )
     require(len(encoder.vocabularies) == len(schema.categorical), "list of categories")
     require({c.column for c in encoder.calendars} <= {*encoder.dates}, "calendar")
@@ -47,6 +59,10 @@ def unpack_encoder(state: dict) -> Encoder:
     for index, table, counted in encoder.statistics:
         shaped = table.dtype == np.float32 and table.ndim == 2
         require(index in indices and shaped and table.shape[1] > counted, "statistic")
+    if beyond := encoder.extrapolation:
+        shape = len(beyond.trends), encoder.target.n_outputs
+        known = {*beyond.columns} <= {*range(len(schema.numeric))}
+        require(known and beyond.slopes.shape == shape, "list of trends")
     require(len(encoder.positions) == len(encoder.sources), "list of inputs")
     return encoder
 
@@ -71,6 +87,35 @@ def _unpack_scaling(state: dict, n_numeric: int) -> Scaling:
     sources = scaling.inputs["source"]
     require(((sources >= 0) & (sources < n_numeric)).all(), "scaling")
     return scaling
+
+
+def _pack_bag(bag: Bag) -> dict:
+    return {
+        "columns": bag.entries.columns,
+        "gains": bag.entries.gains,
+        "limit": bag.entries.limit,
+        "groups": bag.entries.groups,
+        "counts": bag.counts,
+        "n_rows": bag.n_rows,
+        "unit": bag.unit,
+        "dense": bag.dense,
+        "scaling": _pack_scaling(bag.scaling),
+    }
+
+
+def _unpack_bag(state: dict) -> Bag:
+    entries = Selection(
+        *(state[key] for key in ("columns", "gains", "limit", "groups"))
+    )
+    groups = state["counts"] if entries.groups is None else entries.groups
+    arrays = entries.columns, entries.gains, state["counts"], groups
+    require(all(a.shape == (len(entries),) for a in arrays), "bag")
+    require(all(a.min(initial=0) >= 0 for a in (*arrays, state["dense"])), "bag")
+    require(entries.groups is None or groups.max(initial=0) < 2**31, "bag")
+    scaling = _unpack_scaling(state["scaling"], len(state["dense"]))
+    require(len(scaling.inputs) == len(state["dense"]), "bag")
+    counted = state["counts"], state["n_rows"], state["unit"]
+    return Bag(entries, *counted, state["dense"], scaling)
 
 
 def _pack_calendar(calendar: Calendar) -> dict:
