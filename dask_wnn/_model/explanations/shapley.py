@@ -1,0 +1,172 @@
+"""Shapley values of the user's columns, against a few background rows.
+
+A coalition's value is the model's output for a row that has its own values in those
+columns, and a background row's in the others. Words and sparse cells outside the
+coalition are absent.
+"""
+
+from functools import lru_cache
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array, vstack
+
+from ..._data.containers import Features
+from ..encoder import Encoder
+from ..predictor import Model, respond_in_pieces
+from ..rows import Inputs
+from .mixing import mix_bag, mix_columns, stretches
+from .samples import input_columns
+
+MAX_EXACT = 6  # Columns, up to which every coalition is valued.
+_STEPS = 256  # Columns times pairs of orders, for a row that has more.
+_MAX_ROWS = 256  # That are mixed at once: enough for NumPy's loops to be long.
+
+
+class Plan(NamedTuple):
+    """The coalitions to value, and how to combine their values.
+
+    Coalition i has the first ``sizes[i]`` players of the order ``orders[i]``, in which
+    (orders, players) ``ranks`` places them. The others come from the background row
+    ``backgrounds[i]``. ``weights`` is (players then the baseline, coalitions).
+    """
+
+    ranks: np.ndarray
+    orders: np.ndarray
+    sizes: np.ndarray
+    backgrounds: np.ndarray
+    weights: csr_array
+
+    def members(self, part: slice) -> np.ndarray:
+        """Mark the (coalitions, players) that are in."""
+        return self.ranks[self.orders[part]] < self.sizes[part, None]
+
+
+def _exact_plan(n_players: int, n_backgrounds: int) -> Plan:
+    inside = (np.arange(2**n_players)[:, None] >> np.arange(n_players)) & 1
+    sizes = inside.sum(axis=1)
+    shares = [1 / (n_players * comb(n_players - 1, k)) for k in range(n_players)]
+    signed = np.take([*shares, 0.0], sizes[:, None] - inside) * (2 * inside - 1)
+    weights = np.tile(np.vstack([signed.T, sizes == 0]), n_backgrounds) / n_backgrounds
+    backgrounds, orders = np.divmod(np.arange(weights.shape[1]), len(inside))
+    return Plan(1 - inside, orders, np.ones_like(orders), backgrounds, csr_array(weights))
+
+
+def _sampled_plan(n_players: int, n_backgrounds: int) -> Plan:
+    """Add the players one by one, in random orders and in the reverse of each.
+
+    That is exact for effects of one and of two columns, and always adds up.
+    """
+    n_pairs = n_backgrounds * max(_STEPS // (n_players * n_backgrounds), 1)
+    forward = np.tile(np.arange(n_players), (n_pairs, 1))
+    forward = np.random.default_rng(n_players).permuted(forward, axis=1)
+    ranks = np.vstack([forward, n_players - 1 - forward])
+    orders, sizes = np.divmod(np.arange(len(ranks) * (n_players + 1)), n_players + 1)
+    empty = np.flatnonzero(sizes == 0)
+    before, players = (ranks + empty[:, None]).ravel(), np.indices(ranks.shape)[1].ravel()
+    weights = coo_array(
+        (
+            np.repeat([1, -1, 1], [len(before), len(before), len(empty)]) / len(ranks),
+            (
+                np.concatenate([players, players, np.full(len(empty), n_players)]),
+                np.concatenate([before + 1, before, empty]),
+            ),
+        )
+    )
+    return Plan(ranks, orders, sizes, orders % n_backgrounds, weights.tocsr())
+
+
+@lru_cache(maxsize=256)
+def _plan(n_players: int, n_backgrounds: int) -> Plan:
+    make = _exact_plan if n_players <= MAX_EXACT else _sampled_plan
+    return make(n_players, n_backgrounds)
+
+
+class Explainer(NamedTuple):
+    """Explains one of a model's margins, times ``sign``.
+
+    ``background`` is float32, (inputs, rows).
+    """
+
+    model: Model
+    background: np.ndarray
+    output: int
+    sign: float = 1.0
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.model.encoder
+
+    def __call__(self, X: Features, n_jobs: int | None = 1) -> np.ndarray | csr_array:
+        """Give the (rows, columns then baseline) contributions; sparse if X is."""
+        schema = self.encoder.schema
+        if not schema.n_sparse:
+            return respond_in_pieces(X, self, "margins", n_jobs)
+        tables = (schema.read(X, rows) for rows in schema.pieces(X) or [None])
+        return vstack([self._of_cells(self.encoder.inputs(t)) for t in tables], "csr")
+
+    def respond(self, inputs: Inputs, method: str) -> np.ndarray:
+        """Explain rows whose players are the user's columns."""
+        owners = input_columns(self.encoder)
+        columns = np.union1d(owners, self.encoder.bag_columns)
+        players, result = columns.searchsorted(owners), self._zeros(inputs.n_rows)
+        entry_players = columns.searchsorted(self.encoder.bag_columns)
+        plan = _plan(len(columns), self.background.shape[1])
+        own = inputs.columns[:, : inputs.n_rows]
+        for rows in _row_stretches(inputs.n_rows, len(own)):
+            bag = None if inputs.bag is None else inputs.bag[rows]
+            entries = entry_players[:0] if bag is None else entry_players[bag.indices]
+            found = self._contributions(plan, own[:, rows], players, bag, entries)
+            result[rows, np.append(columns, -1)] = found
+        return result
+
+    def _zeros(self, n_rows: int) -> np.ndarray:
+        return np.zeros((n_rows, self.encoder.schema.n_columns + 1))
+
+    def _of_cells(self, inputs: Inputs) -> csr_array:
+        """Explain sparse rows, each of whose players are its own non-zeros."""
+        n_rows, n_columns = inputs.n_rows, self.encoder.schema.n_columns
+        bag = csr_array((n_rows, 0)) if inputs.bag is None else inputs.bag
+        bag, lengths = bag.sorted_indices(), np.diff(bag.indptr)
+        own, cells = inputs.columns[:, :n_rows], np.empty(bag.nnz + n_rows)
+        indptr = bag.indptr + np.arange(n_rows + 1)
+        for length in np.unique(lengths).tolist():
+            alike, plan = np.flatnonzero(lengths == length), _plan(length, 1)
+            for part in _row_stretches(len(alike), length):
+                rows = alike[part]
+                entries = np.tile(np.arange(length), len(rows))
+                some = None if inputs.bag is None else bag[rows]
+                places = np.add.outer(indptr[rows], np.arange(length + 1))
+                cells[places] = self._contributions(
+                    plan, own[:, rows], entries[:0], some, entries
+                )
+        columns = self.encoder.bag_columns[bag.indices]
+        indices = np.insert(columns, bag.indptr[1:], n_columns)
+        return csr_array((cells, indices, indptr), shape=(n_rows, n_columns + 1))
+
+    def _contributions(
+        self,
+        plan: Plan,
+        own: np.ndarray,
+        players: np.ndarray,
+        bag: csr_array | None,
+        entry_players: np.ndarray,
+    ) -> np.ndarray:
+        """Give (rows, players then baseline), from each input's and entry's player."""
+        n_rows, margins = own.shape[1], self.encoder.target.margins
+        values = np.empty((len(plan.sizes), n_rows))
+        cells = own.size + len(entry_players) + n_rows * self.encoder.target.n_outputs
+        for part in stretches(len(values), cells):
+            members, others = plan.members(part), self.background[:, plan.backgrounds[part]]
+            columns = mix_columns(own, others[:, :, None], members[:, players].T)
+            mixed = None if bag is None else mix_bag(bag, members[:, entry_players])
+            outputs = self.model.outputs(Inputs(columns, mixed, columns.shape[1]))
+            values[part] = margins(outputs)[:, self.output].reshape(-1, n_rows)
+        # A sparse product adds in one order, however many rows there are.
+        return self.sign * (plan.weights @ values).T
+
+
+def _row_stretches(n_rows: int, width: int) -> list[slice]:
+    size = min(max(2**17 // max(width, 1), 1), _MAX_ROWS)
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
