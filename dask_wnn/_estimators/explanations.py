@@ -17,7 +17,11 @@ def _choose_output(target: Objective, output: Any) -> tuple[int, float]:
     """Give the place among the margins that ``output`` names, and its sign."""
     is_class = isinstance(target, ClassObjective) and not target.seen.multilabel
     names = target.output_names
-    names = [*range(target.n_outputs)] if names is None else np.asarray(names, object).tolist()
+    names = (
+        [*range(target.n_outputs)]
+        if names is None
+        else np.asarray(names, object).tolist()
+    )
     if output is None and target.n_outputs == 1:
         return 0, 1.0
     if np.ndim(output) == 0 and output in names:
@@ -34,7 +38,7 @@ def _choose_output(target: Objective, output: Any) -> tuple[int, float]:
 
 
 def _explainer(fit: Fit, output: Any) -> Explainer:
-    model, background = fit.model, fit.background
+    model, background = fit.model, getattr(fit, "background", None)
     if background is None or len(background) != len(model.encoder.sources):
         background = draw_background(model)
     return Explainer(model, background, *_choose_output(model.encoder.target, output))

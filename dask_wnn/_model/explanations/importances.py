@@ -86,8 +86,12 @@ def _strengths(model: Model, network: Network, sample: Inputs) -> np.ndarray:
         vectors, part = network.array(name), paths[:, start : start + width]
         gram, start = np.einsum("ui,uj->ij", part, part), start + width
         if name == "bag":
-            sizes = np.einsum("ei,ei->e", np.einsum("ei,ij->ej", vectors, gram), vectors)
-            effects.append((encoder.bag_columns, sizes * _mean_squares(sample, len(sizes))))
+            sizes = np.einsum(
+                "ei,ei->e", np.einsum("ei,ij->ej", vectors, gram), vectors
+            )
+            effects.append(
+                (encoder.bag_columns, sizes * _mean_squares(sample, len(sizes)))
+            )
         elif width:
             drawn = vectors[sample.columns[shape.n_numbers + i].astype(np.intp)]
             drawn -= drawn.mean(axis=0)
@@ -98,7 +102,7 @@ def _strengths(model: Model, network: Network, sample: Inputs) -> np.ndarray:
 
 
 def _mean_squares(sample: Inputs, n_entries: int) -> np.ndarray:
-    """Give each bag entry's mean squared amount; one not sampled is rare, not absent."""
+    """Give each bag entry's mean squared amount. One not sampled counts as rare."""
     if sample.bag is None or not sample.bag.nnz:
         return np.full(n_entries, 1 / n_entries)
     squares = sample.bag.data.astype(float) ** 2

@@ -36,7 +36,7 @@ def draw_inputs(encoder: Encoder, rng: np.random.Generator) -> Inputs:
     draws = rng.normal(size=(n_rows, len(scaling.centre)))
     numbers = (scaling.centre + scaling.scale * draws).clip(*scaling.extremes)
     columns[: len(scaling.inputs)] = scaling.apply(numbers)
-    counts = [np.append(1, vocabulary.counts) for vocabulary in encoder.vocabularies]
+    counts = []
     counts += [np.arange(e.size) > 0 for e in encoder.embeddings[len(counts) :]]
     for row, weights in zip(columns[encoder.n_numbers :], counts, strict=False):
         totals = weights.cumsum()
@@ -56,12 +56,13 @@ def choose_background(
 
     Each column is shuffled on its own, so that no row of the sample is kept. A column's
     inputs stay together, and are ranked by the first, which for a category is a target
-    statistic if it has one.
+    statistic if it has one, and then by the last.
     """
     _, first, owners = np.unique(
         input_columns(encoder), return_index=True, return_inverse=True
     )
     size = min(max(_BACKGROUND_CELLS // max(len(first), 1), 1), _MAX_BACKGROUND)
     ranks = ((np.arange(size) + 0.5) * (sample.n_rows / size)).astype(int)
-    picks = sample.columns[first].argsort(axis=1, kind="stable")[:, ranks]
+    last = len(owners) - 1 - np.unique(owners[::-1], return_index=True)[1]
+    picks = np.lexsort([sample.columns[last], sample.columns[first]])[:, ranks]
     return np.take_along_axis(sample.columns, rng.permuted(picks, axis=1)[owners], 1)

@@ -50,7 +50,9 @@ def _exact_plan(n_players: int, n_backgrounds: int) -> Plan:
     signed = np.take([*shares, 0.0], sizes[:, None] - inside) * (2 * inside - 1)
     weights = np.tile(np.vstack([signed.T, sizes == 0]), n_backgrounds) / n_backgrounds
     backgrounds, orders = np.divmod(np.arange(weights.shape[1]), len(inside))
-    return Plan(1 - inside, orders, np.ones_like(orders), backgrounds, csr_array(weights))
+    return Plan(
+        1 - inside, orders, np.ones_like(orders), backgrounds, csr_array(weights)
+    )
 
 
 def _sampled_plan(n_players: int, n_backgrounds: int) -> Plan:
@@ -64,7 +66,10 @@ def _sampled_plan(n_players: int, n_backgrounds: int) -> Plan:
     ranks = np.vstack([forward, n_players - 1 - forward])
     orders, sizes = np.divmod(np.arange(len(ranks) * (n_players + 1)), n_players + 1)
     empty = np.flatnonzero(sizes == 0)
-    before, players = (ranks + empty[:, None]).ravel(), np.indices(ranks.shape)[1].ravel()
+    before, players = (
+        (ranks + empty[:, None]).ravel(),
+        np.indices(ranks.shape)[1].ravel(),
+    )
     weights = coo_array(
         (
             np.repeat([1, -1, 1], [len(before), len(before), len(empty)]) / len(ranks),
@@ -158,7 +163,10 @@ class Explainer(NamedTuple):
         values = np.empty((len(plan.sizes), n_rows))
         cells = own.size + len(entry_players) + n_rows * self.encoder.target.n_outputs
         for part in stretches(len(values), cells):
-            members, others = plan.members(part), self.background[:, plan.backgrounds[part]]
+            members, others = (
+                plan.members(part),
+                self.background[:, plan.backgrounds[part]],
+            )
             columns = mix_columns(own, others[:, :, None], members[:, players].T)
             mixed = None if bag is None else mix_bag(bag, members[:, entry_players])
             outputs = self.model.outputs(Inputs(columns, mixed, columns.shape[1]))
