@@ -1,5 +1,6 @@
 """Save and load models without pickle."""
 
+import io
 import os
 from typing import Any
 
@@ -45,9 +46,10 @@ def save(obj: Any, path: str | os.PathLike) -> None:
     archive.write(path, obj, _reduce)
 
 
-def require_storable(obj: Storable, path: str | os.PathLike) -> None:
-    """Raise what :func:`save` would raise of the object itself, and write nothing."""
-    archive.writer(path, obj, _reduce)
+def dumps(state: Any) -> bytes:
+    """Give what a file of a model, or of a part of its state, would hold."""
+    archive.writer("The model", state, _reduce)(content := io.BytesIO())
+    return content.getvalue()
 
 
 def load(path: str | os.PathLike) -> Any:

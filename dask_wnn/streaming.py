@@ -1,5 +1,6 @@
-"""Importing this gives every streamz stream ``wnn_learn`` and ``wnn_predict``."""
+"""Importing this gives streamz ``wnn_learn``, ``wnn_predict`` and a Kafka source."""
 
+from ._stream.kafka import wnn_from_kafka
 from ._stream.learner import SlidingWindowLearner
 from ._stream.nodes import wnn_learn, wnn_predict
 from ._stream.results import BatchResult
@@ -9,6 +10,7 @@ __all__ = [
     "BatchResult",
     "Rejected",
     "SlidingWindowLearner",
+    "wnn_from_kafka",
     "wnn_learn",
     "wnn_predict",
 ]

@@ -25,18 +25,30 @@ def join(folder: str | os.PathLike, name: str) -> str:
 
 def exists(path: str | os.PathLike) -> bool:
     """Tell whether a file is there. A store that cannot say raises its error."""
+    return stamp(path) is not None
+
+
+def stamp(path: str | os.PathLike) -> str | None:
+    """Give a mark that changes whenever a file does, or None if there is no file."""
     system, name = locate(path)
     try:
-        system.info(name)
+        return system.ukey(name)
     except FileNotFoundError:
-        return False
-    return True
+        return None
 
 
 def make_parent(path: str | os.PathLike) -> None:
     """Create the folder that a file will be in."""
     system, name = locate(path)
     system.makedirs(name.rpartition("/")[0] or "/", exist_ok=True)
+
+
+def require_writable(path: str | os.PathLike) -> None:
+    """Raise what writing a file there would, and leave none."""
+    system, name = locate(path)
+    probe = f"{name.rpartition('/')[0]}/.{uuid.uuid4().hex}.partial"
+    system.pipe_file(probe, b"")
+    system.rm_file(probe)
 
 
 def replace(path: str | os.PathLike, write: Callable[[IO[bytes]], None]) -> None:

@@ -1,7 +1,7 @@
 """One more pass over new rows, as ``partial_fit`` and streams take it."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,107 +12,136 @@ from .._model.encoder import Encoder
 from .._model.fit import Fit
 from .._model.network import Loss, Network, count_steps, train
 from .._model.objectives import ClassCounts, UnknownLabelError
-from .._model.online_state import OnlineState
-from .._model.predictor import Model
+from .._model.online_state import DriftState, OnlineState
 from .._model.rows import Rows
-from .._training.config import TrainingConfig
-from .._training.fitting import (
-    start_encoder,
-    start_model,
-    train_one_pass,
-)
+from .._parallel.executors import Executor
+from .._training.config import TrainingConfig, require_same_shape
+from .._training.fitting import start_encoder, start_model, train_one_pass
 from .._training.params import NetworkParams
 from .._training.seeds import Use, derive, draw_seed
 from .._training.trainer import require_finite
+from . import defaults
 from .adaptation import follow, has_strayed, has_unseen_values
-from .defaults import (
-    choose_online_config,
-    measure_drift,
-    online_state,
-    restate_losses,
-    starting_params,
-)
+from .config import choose_online_configs, online_state, starting_params
+from .drift import detect
 from .growth import revive
+from .outliers import screened
+from .targets import observe_targets
 
-MAX_CURVE = 1000  # The latest losses that are kept.
-# Summarising costs more than learning a small batch, so the encoding looks at
-# only one in so many, unless a batch holds something new.
-_MAX_UNSUMMARISED_CALLS, _MAX_UNSUMMARISED_ROWS = 48, 2**15
-_MAX_DIRECT_ROWS = 2**16  # More are dealt into shards, as in a fit.
-_ABRUPT = 0.3  # The loss of skill at which ignored inputs get another chance.
-_MAX_TARGET = 30.0  # Scales. A spike beyond it would stall the solver for long.
+
+class Arrival(NamedTuple):
+    """What a caller that replays old rows knows of them.
+
+    The last ``n_new`` rows are new, and it has run the drift detector on those alone.
+    ``visits`` has the int32 positions to train on, if some rows are to count twice.
+    """
+
+    n_new: int
+    drift: DriftState
+    visits: np.ndarray | None = None
 
 
 def update(
-    params: NetworkParams, data: Dataset, previous: Fit | None, classes: Any = None
+    params: NetworkParams,
+    data: Dataset | Block,
+    previous: Fit | None,
+    classes: Any = None,
+    arrival: Arrival | None = None,
 ) -> Fit:
     """Let the encoding follow the data when that is due, then train for one pass."""
-    block = data.block
-    if (
-        block is not None
-        and previous is not None
-        and _may_wait(params, previous, block)
-    ):
-        rows = _encode_if_familiar(block, previous.model.encoder, classes)
-        if rows is not None:
-            model, config = _prepare(params, previous, previous.model, (len(rows),))
-            trained = _train_directly(previous, model, rows, config)
-            waiting = online_state(previous).unsummarised + len(rows)
-            return _record(previous, model, trained, config, waiting)
+    block, rows = data if isinstance(data, Block) else data.block, None
+    if previous is not None:
+        if isinstance(data, Dataset):
+            require_same_shape(params, previous.model)
+        if block is not None:
+            previous = _observe(params, previous, block, arrival)
+            if _may_wait(params, previous, block):
+                rows = _encode_if_familiar(block, previous.model.encoder, classes)
+    if rows is None:
+        if isinstance(data, Block):
+            data = Dataset(Executor(), data.X, data.y, data.weights)
+        summary = _summarise(params, data, previous, classes)
+        previous, sizes = _follow(params, summary, previous), summary.sizes
+        state = online_state(previous)._replace(unsummarised=0)
+    else:
+        assert previous is not None
+        state, sizes = online_state(previous), (len(rows),)
+        state = state._replace(unsummarised=state.unsummarised + len(rows))
 
-    summary = _summarise(params, data, previous, classes)
-    if previous is None:
-        seed = draw_seed(params.random_state)
-        encoder = start_encoder(params, summary)
-        model = start_model(starting_params(params, encoder), encoder, summary, seed)
-        previous = Fit(model, seed)
-    else:
-        n_rows = online_state(previous).unsummarised + summary.n_rows
-        n_rows = min(n_rows, _MAX_UNSUMMARISED_CALLS * summary.n_rows)
-        model = follow(previous.model, summary, n_rows, params)
-        previous = restate_losses(previous, model.encoder)
-    model, config = _prepare(params, previous, model, summary.sizes)
-    if (
-        block is not None
-        and len(block.X) <= _MAX_DIRECT_ROWS
-        and config.n_replicas == 1
-    ):
-        trained = _train_directly(previous, model, _encode(block, model), config)
-    else:
-        seed = derive(previous.seed, previous.n_iter)
-        configs = [config] * len(model.networks)
+    visits = arrival and arrival.visits
+    if visits is not None:
+        sizes = (len(visits),)
+    if arrival is not None:
+        drift = DriftState(age=arrival.drift.age, alarm=arrival.drift.alarm)
+        state = state._replace(drift=drift)
+    model, seed = previous.model, derive(previous.seed, previous.n_iter)
+    if state.drift.alarm:
+        revived = (revive(n, derive(seed, Use.GROW)) for n in model.networks)
+        model = replace(model, networks=tuple(revived))
+        state = state._replace(reached=None)
+    configs = choose_online_configs(params, previous, state, model, sizes)
+
+    if rows is None and block is not None and _is_direct(block, configs):
+        rows = model.encoder.rows(block)
+    if rows is None:
+        assert isinstance(data, Dataset)
         trained = train_one_pass(data, summary, model, configs, seed)
-    return _record(previous, model, trained, config, 0)
+    else:
+        trained = [
+            _train(network, rows, config, seed + i, visits)
+            for i, (network, config) in enumerate(
+                zip(model.networks, configs, strict=True)
+            )
+        ]
+    for (network, loss), config in zip(trained, configs, strict=True):
+        require_finite(network, loss, config)
+    loss = trained[0][1]
+    losses = previous.losses + (loss.mean,) * bool(loss.weight)
+    return Fit(
+        replace(model, networks=tuple(network for network, _ in trained)),
+        previous.seed,
+        tuple(config.resolved() for config in configs),
+        previous.n_iter + 1,
+        losses[-defaults.MAX_CURVE :],
+        previous.validation_losses,
+        _advance(state, model.encoder, loss, sum(sizes), arrival is None),
+        previous.importances,
+    )
+
+
+def _observe(
+    params: NetworkParams, previous: Fit, block: Block, arrival: Arrival | None
+) -> Fit:
+    """Show the objective the new rows, each once."""
+    if arrival is not None and arrival.n_new < len(block.y):
+        block = block.take(slice(len(block.y) - arrival.n_new, None))
+    model = observe_targets(previous.model, block, params.task)
+    return previous if model is previous.model else replace(previous, model=model)
 
 
 def _may_wait(params: NetworkParams, previous: Fit, block: Block) -> bool:
     """Tell whether familiar rows can be learned without summarising them."""
-    n_rows, n_calls = len(block.X), min(_MAX_UNSUMMARISED_CALLS, previous.n_iter)
-    limit = min(n_calls * n_rows, _MAX_UNSUMMARISED_ROWS)
-    is_alone = params.n_replicas in ("auto", "partitions", 1)
+    n_calls = min(defaults.MAX_UNSUMMARISED_CALLS, previous.n_iter)
+    n_rows = len(block.y)
+    limit = min(n_calls * n_rows, defaults.MAX_UNSUMMARISED_ROWS)
     return (
-        is_alone
+        params.n_replicas in ("auto", "partitions", 1)
         and n_rows > 0
         and online_state(previous).unsummarised + n_rows <= limit
     )
 
 
-def _prepare(
-    params: NetworkParams, previous: Fit, model: Model, sizes: tuple[int, ...]
-) -> tuple[Model, TrainingConfig]:
-    drift = measure_drift(params, previous, model, sum(sizes))
-    if drift > _ABRUPT:
-        seed = derive(previous.seed, Use.GROW, previous.n_iter)
-        model = replace(model, networks=tuple(revive(n, seed) for n in model.networks))
-    return model, choose_online_config(params, previous, model, sizes, drift)
+def _is_direct(block: Block, configs: list[TrainingConfig]) -> bool:
+    is_alone = all(config.n_replicas == 1 for config in configs)
+    return is_alone and len(block.y) <= defaults.MAX_DIRECT_ROWS
 
 
 def _summarise(
     params: NetworkParams, data: Dataset, previous: Fit | None, classes: Any
 ) -> Summary:
-    summary = summarise_data(
-        data, params.task, previous.model.encoder.schema if previous else None
-    )
+    encoder = previous and previous.model.encoder
+    task = screened(params.task, encoder and encoder.target)
+    summary = summarise_data(data, task, encoder and encoder.schema)
     if classes is None or summary.target.multilabel:
         return summary
     named = distinct_labels(np.asarray(classes))[1]
@@ -120,14 +149,17 @@ def _summarise(
     return summary._replace(target=target)
 
 
-def _encode(block: Block, model: Model) -> Rows:
-    encoder = model.encoder
-    rows = encoder.rows(block)
-    if not isinstance(encoder.target.seen, ClassCounts):
-        targets = rows.dense[:, encoder.n_features : encoder.width(False)]
-        if len(rows) < _MAX_TARGET**2:  # With more, a row can be that far out by right.
-            targets.clip(-_MAX_TARGET, _MAX_TARGET, out=targets)
-    return rows
+def _follow(params: NetworkParams, summary: Summary, previous: Fit | None) -> Fit:
+    """Give a model whose encoding has taken in a summary."""
+    if previous is None:
+        seed = draw_seed(params.random_state)
+        encoder = start_encoder(params, summary).without_statistics()
+        return Fit(
+            start_model(starting_params(params, encoder), encoder, summary, seed), seed
+        )
+    n_rows = online_state(previous).unsummarised + summary.n_rows
+    n_rows = min(n_rows, defaults.MAX_UNSUMMARISED_CALLS * summary.n_rows)
+    return replace(previous, model=follow(previous.model, summary, n_rows, params))
 
 
 def _encode_if_familiar(block: Block, encoder: Encoder, classes: Any) -> Rows | None:
@@ -138,8 +170,8 @@ def _encode_if_familiar(block: Block, encoder: Encoder, classes: Any) -> Rows | 
     )
     if named and set(np.ravel(classes).tolist()) - set(seen.classes.tolist()):
         return None
-    table = encoder.schema.read(block.X)
-    if has_unseen_values(encoder, table):
+    table = encoder.schema.read(block.X, grow=True)
+    if table.schema != encoder.schema or has_unseen_values(encoder, table):
         return None
     try:
         rows = encoder.rows(Block(table, block.y, block.weights))
@@ -148,34 +180,27 @@ def _encode_if_familiar(block: Block, encoder: Encoder, classes: Any) -> Rows | 
     return None if not len(rows) or has_strayed(encoder, rows.dense) else rows
 
 
-def _train_directly(
-    previous: Fit, model: Model, rows: Rows, config: TrainingConfig
-) -> list[tuple[Network, Loss]]:
-    rates = config.rates(0.0, 1.0, count_steps(len(rows), config.optimizer.batch_size))
-    seed = derive(previous.seed, previous.n_iter)
-    return [train(n, rows, config.optimizer, rates, seed) for n in model.networks]
-
-
-def _record(
-    previous: Fit,
-    model: Model,
-    trained: list[tuple[Network, Loss]],
+def _train(
+    network: Network,
+    rows: Rows,
     config: TrainingConfig,
-    unsummarised: int,
-) -> Fit:
-    for network, loss in trained:
-        require_finite(network, loss, config)
-    losses, loss, state = previous.losses, trained[0][1], online_state(previous)
-    if loss.weight:  # Class weights of zero can leave none.
-        losses += (loss.mean,)
-        losses = losses[-MAX_CURVE:]
-    return Fit(
-        Model(model.encoder, tuple(network for network, _ in trained), model.weights),
-        previous.seed,
-        (config.resolved(),) * len(trained),
-        previous.n_iter + 1,
-        losses,
-        previous.validation_losses,
-        OnlineState(state.reached, state.n_calls + 1, unsummarised),
-        previous.importances,
-    )
+    seed: int,
+    visits: np.ndarray | None,
+) -> tuple[Network, Loss]:
+    n_rows = len(rows if visits is None else visits)
+    rates = config.rates(0.0, 1.0, count_steps(n_rows, config.optimizer.batch_size))
+    return train(network, rows, config.optimizer, rates, seed, visits)
+
+
+def _advance(
+    state: OnlineState, encoder: Encoder, loss: Loss, n_rows: int, detects: bool
+) -> OnlineState:
+    """Note a pass. Each row's loss was taken before the step that learned from it."""
+    reached, excess, n_seen, unsummarised, drift = state
+    if loss.weight and reached is not None:  # Class weights of zero can leave none.
+        share = min(n_rows / defaults.LOSS_MEMORY, 0.5)
+        excess += share * (loss.mean - reached - excess)
+    if detects:
+        chunks = [(loss.mean * n_rows, n_rows)] if loss.weight else []
+        drift = detect(drift, chunks, isinstance(encoder.target.seen, ClassCounts))
+    return OnlineState(reached, excess, n_seen + n_rows, unsummarised, drift)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from .._data.containers import take_rows
-from .records import Part, join_parts, read_labelled
+from .records import Fields, Part, join_parts, read_labelled
 
 
 class Piece(NamedTuple):
@@ -21,7 +21,12 @@ class Piece(NamedTuple):
     def as_batch(self) -> Any:
         """Give what the user is handed if this is set aside."""
         is_whole = self.element is not None or not self.parts
-        return self.element if is_whole else join_parts(self.parts)
+        return self.element if is_whole else join_parts(self.parts).arguments()
+
+
+def join_pieces(pieces: list[Piece]) -> tuple:
+    """Give a batch as the arguments of the learner's ``update``."""
+    return join_parts([part for piece in pieces for part in piece.parts]).arguments()
 
 
 class Batcher:
@@ -31,15 +36,15 @@ class Batcher:
     acknowledging it early would acknowledge the rows that wait before it.
     """
 
-    def __init__(self, target: Any, size: int | None) -> None:
-        self.target, self.size = target, size
+    def __init__(self, fields: Fields, size: int | None) -> None:
+        self.fields, self.size = fields, size
         self._waiting: list[Piece] = []
-        self._n_waiting = 0
+        self.n_waiting = 0
 
     def add(self, element: Any, metadata: list) -> list[list[Piece]]:
         """Take an element, and give the batches that it completes."""
         try:
-            parts = read_labelled(element, self.target)
+            parts = read_labelled(element, self.fields)
             if any(part.is_lazy for part in parts):
                 return self.flush() + _one_by_one(element, parts, metadata)
             if self.size is None or not parts:
@@ -50,7 +55,7 @@ class Batcher:
 
     def flush(self) -> list[list[Piece]]:
         """Give the rows that wait, as a short batch."""
-        batch, self._waiting, self._n_waiting = self._waiting, [], 0
+        batch, self._waiting, self.n_waiting = self._waiting, [], 0
         return [batch] if batch else []
 
     def _pass_on(self, piece: Piece, metadata: list) -> list[list[Piece]]:
@@ -62,19 +67,19 @@ class Batcher:
         self, element: Any, parts: list[Part], metadata: list, size: int
     ) -> list[list[Piece]]:
         n_rows, start, batches = sum(len(part.y) for part in parts), 0, []
-        is_whole = self._n_waiting + n_rows <= size
-        X, y = (None, None) if is_whole else join_parts(parts)
+        is_whole = self.n_waiting + n_rows <= size
+        joined = () if is_whole else join_parts(parts).arguments()
         while start < n_rows:
-            rows = slice(start, min(n_rows, start + size - self._n_waiting))
+            rows = slice(start, min(n_rows, start + size - self.n_waiting))
             marks = list(metadata) if rows.stop == n_rows else []
             if is_whole:
                 self._waiting.append(Piece(element, parts, marks))
             else:
-                part = Part(take_rows(X, rows), take_rows(y, rows))
+                part = Part(*(take_rows(values, rows) for values in joined))
                 self._waiting.append(Piece(None, [part], marks))
-            self._n_waiting += rows.stop - start
+            self.n_waiting += rows.stop - start
             start = rows.stop
-            if self._n_waiting == size:
+            if self.n_waiting == size:
                 batches += self.flush()
         return batches
 

@@ -3,28 +3,63 @@
 import copy
 import os
 import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from math import nan
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 from sklearn.exceptions import NotFittedError
 
-from .._data.containers import as_features
+from .._data.containers import as_features, to_external
 from .._data.partitions import is_lazy
-from .._model.metrics import CLASS_METRICS, ERROR_METRICS, merge_tallies
-from .._storable import Storable
-from ..persistence import save
-from .prequential import Teacher
-from .results import BatchResult, History, Metrics
-from .starting import check_learner, classifies, is_fitted, resume, snapshot
-from .state import Progress, pack_progress, unpack_progress
-from .window import (
-    Slider,
-    Window,
-    in_known_order,
+from .._estimators.online import is_native, quantile_levels
+from .._estimators.validation import (
+    AUTO,
+    COUNT,
+    NONE,
+    check_parameters,
+    instance,
+    number,
 )
+from .._io import files
+from .._model.metrics import (
+    CLASS_METRICS,
+    ERROR_METRICS,
+    QUANTILE_METRICS,
+    merge_tallies,
+)
+from .._model.online_state import DriftState
+from .._storable import Storable
+from ..persistence import dumps, save
+from .checkpoint import CheckpointError, require_own, resume
+from .estimators import (
+    classifies,
+    in_known_order,
+    is_fitted,
+    read_features,
+    require_learnable,
+    snapshot,
+)
+from .prequential import StepConfig, StepResult, prequential_step
+from .results import BatchResult, History, Metrics
+from .scoring import Scorer
+from .served import Served, split_ids
+from .state import LearnerState, pack_state, unpack_state
+from .window import Window, WindowPolicy
+
+_RULES = {
+    "window": AUTO | number(lambda value: value >= 2, "of at least 2", whole=True),
+    "passes": COUNT,
+    "max_rows": NONE | COUNT,
+    "max_history": number(lambda value: value >= 0, "of at least 0", whole=True),
+    "checkpoint": NONE | instance(str | os.PathLike, "a file's path"),
+    "checkpoint_every": COUNT,
+    "id_column": NONE | instance(str | int, "a column's name"),
+}
 
 
 class SlidingWindowLearner(Storable):
@@ -52,9 +87,16 @@ class SlidingWindowLearner(Storable):
     max_history : int, default 1000
         The batches that ``history_`` goes back.
     checkpoint : str or path, optional
-        A file to save the learner in. If it exists, the learner resumes from it.
+        A file to save the learner in, which may be any URL that fsspec knows. If it
+        exists, the learner resumes from it.
     checkpoint_every : int, default 100
         Batches between two checkpoints.
+    pos_label : class, optional
+        The class whose sensitivity, specificity and AUC are reported. By default it
+        is the second of two, and more are averaged.
+    id_column : str, optional
+        A column that names each row, and is no feature. A row that :meth:`predict`
+        has served under its id is scored by that prediction when its label comes.
 
     Attributes
     ----------
@@ -63,7 +105,8 @@ class SlidingWindowLearner(Storable):
     metrics_ : mapping
         The metrics over every row scored so far.
     history_ : DataFrame
-        For each recent batch: ``n_rows``, its metrics, and the cumulative ones.
+        For each recent batch: ``n_rows``, ``drift``, its metrics, and the
+        cumulative ones.
     n_batches_ : int
         The batches learned.
     n_rows_ : int
@@ -81,7 +124,7 @@ class SlidingWindowLearner(Storable):
     (47, True)
     """
 
-    _fit: Progress
+    _fit: LearnerState
 
     def __init__(
         self,
@@ -94,6 +137,8 @@ class SlidingWindowLearner(Storable):
         max_history: int = 1000,
         checkpoint: str | os.PathLike | None = None,
         checkpoint_every: int = 100,
+        pos_label: Any = None,
+        id_column: str | int | None = None,
     ) -> None:
         self.estimator = snapshot(estimator)
         self.window = window
@@ -103,26 +148,37 @@ class SlidingWindowLearner(Storable):
         self.max_history = max_history
         self.checkpoint = checkpoint
         self.checkpoint_every = checkpoint_every
-        check_learner(self)
-        self._fit = resume(self) or Progress(
-            snapshot(estimator),
-            is_fitted(estimator),
-            Window(),
-            None,
-            History([], 0),
-            0,
-            0,
+        self.pos_label = pos_label
+        self.id_column = id_column
+        check_parameters(self, _RULES)
+        require_learnable(estimator, classes)
+        for name in ("classes", "pos_label"):
+            if getattr(self, name) is not None and not classifies(estimator):
+                kind = type(estimator).__name__
+                raise ValueError(f"{name} is for classifiers, and {kind} is not one.")
+        self._fit = LearnerState(
+            *(snapshot(estimator), is_fitted(estimator)),
+            *(Window(), DriftState(), None, History([], 0)),
         )
+        if checkpoint is not None:
+            dumps(self)  # Refuses what could never be saved.
+            self._fit = resume(self) or self._fit
         self._open()
+        self._saved = checkpoint, self._fit.n_batches
 
     def _open(self) -> None:
         """Set what is not stored."""
-        self._lock = threading.RLock()
-        self._n_saved = self._fit.n_batches
+        self._lock, self._served = threading.RLock(), Served()
         self._classifies = classifies(self.estimator)
-        self._names = CLASS_METRICS if self._classifies else ERROR_METRICS
+        self._levels = quantile_levels(self.estimator)
+        errors = QUANTILE_METRICS if self._levels else ERROR_METRICS
+        self._names = CLASS_METRICS if self._classifies else errors
+        self._saved: tuple[Any, int] = None, self._fit.n_batches  # Where, and how far.
+        self._verified: Any = None  # The checkpoint that was found to be writable.
+        self._written: tuple[str | None, Any] = None, None  # Its revision and stamp.
+        self._defers_checkpoints = False
 
-    def update(self, X: Any, y: Any) -> BatchResult:
+    def update(self, X: Any, y: Any, sample_weight: Any = None) -> BatchResult:
         """Score a batch with the current model, then train on the window.
 
         Parameters
@@ -131,30 +187,69 @@ class SlidingWindowLearner(Storable):
             In memory or lazy. Named columns may come in any order.
         y : array of shape (n_samples,) or (n_samples, n_outputs)
             The targets.
+        sample_weight : array of shape (n_samples,), optional
+            Non-negative weights, for both the training and the metrics.
 
         Returns
         -------
         BatchResult
             The predictions and metrics. An empty batch changes nothing.
         """
+        X, ids = self._split_ids(X)
+        with self._lock:
+            old, step = self._fit, self._step(X, y, sample_weight, ids)
+            n_rows, drift = step.n_rows, step.drift
+            tally = merge_tallies(old.tally, step.scores.tally)
+            values, totals = step.scores.values, tally and tally.values()
+            unknown = (nan,) * len(self._names)
+            values, totals = values or unknown, totals or unknown
+            if n_rows:
+                entry = n_rows, drift.alarm, *values, *totals
+                self._advance(
+                    LearnerState(
+                        *(step.estimator, True, step.window, drift, tally),
+                        old.history.add(entry, self.max_history),
+                        *(old.n_batches + 1, old.n_rows + n_rows, old.revision),
+                    )
+                )
+        if ids:
+            self._served.forget(ids)
+        metrics = Metrics(self._names, values), Metrics(self._names, totals)
+        return BatchResult(
+            old.n_batches, n_rows, *step.answers[:3], *metrics, drift.alarm
+        )
+
+    def _split_ids(self, X: Any) -> tuple[Any, list | None]:
+        return (X, None) if self.id_column is None else split_ids(X, self.id_column)
+
+    def _step(self, X: Any, y: Any, weights: Any, ids: list | None) -> StepResult:
         if y is None:
             raise ValueError("A batch needs its targets, but y is None.")
-        with self._lock:
-            old = self._fit
-            slider = Slider(self.window, self.max_rows)
-            teacher = Teacher(slider, self.passes, self.classes, self._classifies)
-            n_rows, scored, estimator, window = teacher.teach(old, X, y)
-            tally = merge_tallies(old.tally, scored.tally)
-            metrics, cumulative = self._metrics(scored.values), self._totals(tally)
-            if n_rows:
-                entry = n_rows, *metrics._values.values(), *cumulative._values.values()
-                history = old.history.add(entry, self.max_history)
-                counts = old.n_batches + 1, old.n_rows + n_rows
-                new = Progress(estimator, True, window, tally, history, *counts)
-                if new.n_batches % self.checkpoint_every == 0:
-                    self._write(new)
-                self._fit = new
-        return BatchResult(old.n_batches, n_rows, *scored[2:], metrics, cumulative)
+        config = StepConfig(
+            WindowPolicy(self.window, self.max_rows),
+            Scorer(self._classifies, self.pos_label, self._levels),
+            *(self.passes, self.classes),
+        )
+        recall = partial(self._served.recall, ids) if ids else None
+        return prequential_step(config, self._fit, X, y, weights, recall)
+
+    def _rehearse(self, X: Any, y: Any, weights: Any = None) -> None:
+        """Raise what ``update`` would raise of a batch, and change nothing."""
+        X, ids = self._split_ids(X)
+        tally = self._step(X, y, weights, ids).scores.tally
+        merge_tallies(self._fit.tally, tally)
+
+    def _advance(self, state: LearnerState) -> None:
+        if self.checkpoint is not None and self._verified != self.checkpoint:
+            # What cannot be saved is refused now, and not a hundred batches on.
+            with suppress(OSError):  # That may have passed when a checkpoint is due.
+                require_own(self.checkpoint, self._fit, self._written[0])
+            with _refusing_unstorable():
+                dumps(self._with(state))
+            self._verified = self.checkpoint
+        if self._is_due(state) and not self._defers_checkpoints:
+            state = self._write(state)
+        self._fit = state
 
     def predict(self, X: Any) -> Any:
         """Predict with the current model, without waiting for a running update.
@@ -187,57 +282,93 @@ class SlidingWindowLearner(Storable):
         return self._respond(X, "predict_proba")
 
     def _respond(self, X: Any, method: str) -> Any:
-        estimator = self._current()
-        X = in_known_order(
-            estimator, X if is_lazy(X) or issparse(X) else as_features(X)
-        )
-        return getattr(estimator, method)(X)
+        estimator, (X, ids) = self._current(), self._split_ids(X)
+        if not is_lazy(X):
+            X = as_features(X)
+            X = X if is_native(estimator) else to_external(X)
+        if not ids:
+            return getattr(estimator, method)(in_known_order(estimator, X))
+        getattr(estimator, method)  # It may not have this method.
+        X = read_features(estimator, X)
+        answers = Scorer(self._classifies).predict(estimator, X)
+        self._served.add(ids, answers)
+        return answers.predictions if method == "predict" else answers.probabilities
 
     def write_checkpoint(self) -> None:
         """Write the checkpoint now, if there is one and it is out of date."""
         with self._lock:
             if self._has_unsaved_batches:
-                self._write(self._fit)
+                self._fit = self._write(self._fit)
 
     @property
     def _has_unsaved_batches(self) -> bool:
-        return self.checkpoint is not None and self._n_saved < self._fit.n_batches
+        saved = self.checkpoint, self._fit.n_batches
+        return self.checkpoint is not None and saved[1] > 0 and self._saved != saved
 
-    def _write(self, progress: Progress) -> None:
-        if self.checkpoint is not None:
-            twin = copy.copy(self)
-            twin._fit = progress
-            save(twin, self.checkpoint)
-            self._n_saved = progress.n_batches
+    @property
+    def _is_checkpoint_due(self) -> bool:
+        return self._is_due(self._fit)
 
-    def _metrics(self, values: tuple[float, ...] | None) -> Metrics:
-        return Metrics(self._names, values or (nan,) * len(self._names))
+    def _is_due(self, state: LearnerState) -> bool:
+        every = self.checkpoint_every
+        has_come = state.n_batches // every > self._saved[1] // every
+        return self.checkpoint is not None and has_come
 
-    def _totals(self, tally: Any) -> Metrics:
-        return self._metrics(None if tally is None else tally.values())
+    @contextmanager
+    def _deferring_checkpoints(self) -> Iterator[None]:
+        """Leave writing to the caller, who can tell its failure from a bad batch."""
+        with self._lock:
+            self._defers_checkpoints = True
+            try:
+                yield
+            finally:
+                self._defers_checkpoints = False
+
+    def _with(self, state: LearnerState) -> "SlidingWindowLearner":
+        twin = copy.copy(self)
+        twin._fit = state
+        return twin
+
+    def _write(self, state: LearnerState) -> LearnerState:
+        """Replace the checkpoint, and give the state under its new revision."""
+        path, (revision, stamp) = self.checkpoint, self._written
+        assert path is not None
+        if stamp is None or stamp != files.stamp(path):
+            require_own(path, state, revision)
+        if stamp is not None or revision is None:  # A retry keeps the revision.
+            revision = uuid.uuid4().hex
+        self._written, state = (revision, None), state._replace(revision=revision)
+        with _refusing_unstorable():
+            save(self._with(state), path)
+        self._written = revision, files.stamp(path)
+        self._saved = path, state.n_batches
+        return state
 
     @property
     def estimator_(self) -> Any:
         return snapshot(self._current())
 
     def _current(self) -> Any:
-        progress = self._fit
-        if not progress.is_trained:
+        state = self._fit
+        if not state.is_trained:
             raise NotFittedError("This learner has no model yet; call update first.")
-        return progress.estimator
+        return state.estimator
 
     @property
     def metrics_(self) -> Metrics:
-        return self._totals(self._fit.tally)
+        tally = self._fit.tally
+        values = (nan,) * len(self._names) if tally is None else tally.values()
+        return Metrics(self._names, values)
 
     @property
     def history_(self) -> pd.DataFrame:
-        progress = self._fit
-        entries = progress.history.latest(self.max_history)
-        stop = progress.n_batches
+        state, names = self._fit, self._names
+        entries, stop = state.history.latest(self.max_history), state.n_batches
         index = pd.RangeIndex(stop - len(entries), stop, name="batch")
-        columns = ["n_rows", *self._names, *(f"cumulative_{n}" for n in self._names)]
-        return pd.DataFrame(entries, index, columns, float).astype({"n_rows": int})
+        columns = ["n_rows", "drift", *names, *(f"cumulative_{n}" for n in names)]
+        history = pd.DataFrame(entries, index, columns, float)
+        alarms = history.pop("drift").astype(bool)
+        return history.astype({"n_rows": int}).assign(drift=alarms)
 
     @property
     def n_batches_(self) -> int:
@@ -251,10 +382,10 @@ class SlidingWindowLearner(Storable):
         return f"{type(self).__name__}({self.estimator!r}, window={self.window!r})"
 
     def _pack_fit(self) -> dict:
-        return pack_progress(self._fit, self.max_history)
+        return pack_state(self._fit, self.max_history)
 
-    def _unpack_fit(self, state: dict) -> Progress:
-        return unpack_progress(state)
+    def _unpack_fit(self, state: dict) -> LearnerState:
+        return unpack_state(state)
 
     def __getstate__(self) -> dict:
         state = super().__getstate__()
@@ -264,3 +395,11 @@ class SlidingWindowLearner(Storable):
     def __setstate__(self, state: dict) -> None:
         super().__setstate__(state)
         self._open()
+
+
+@contextmanager
+def _refusing_unstorable() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise CheckpointError(f"The learner cannot be saved: {error}") from error

@@ -1,20 +1,31 @@
 """The streamz nodes."""
 
 import asyncio
-import copy
+from collections import deque
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 from streamz import Stream
 
-from .._estimators.validation import COUNT, NONE, check_parameters, instance, one_of
-from .batching import Batcher, Piece
+from .._estimators.validation import (
+    COUNT,
+    NONE,
+    check_parameters,
+    instance,
+    number,
+    one_of,
+)
+from .batching import Batcher, Piece, join_pieces
 from .learner import SlidingWindowLearner
-from .records import detach, join_parts, read_unlabelled
-from .worker import Outcome, Rejected, WorkerNode
+from .loops import is_on_loop, run_for
+from .records import Fields, detach, read_unlabelled
+from .upstream import drain_upstream, guard_upstream
+from .worker import Outcome, Rejected, WorkerNode, is_about_data
 
+SECONDS = NONE | number(lambda value: 0 < value < inf, "of seconds above 0")
 _LEARNER = instance(SlidingWindowLearner, "a SlidingWindowLearner")
-_LEARN_RULES = {"learner": _LEARNER, "batch_size": NONE | COUNT}
+_LEARN_RULES = {"learner": _LEARNER, "batch_size": NONE | COUNT, "timeout": SECONDS}
 _PREDICT_RULES = {"learner": _LEARNER, "method": one_of("predict", "predict_proba")}
 
 
@@ -22,12 +33,15 @@ _PREDICT_RULES = {"learner": _LEARNER, "method": one_of("predict", "predict_prob
 class wnn_learn(WorkerNode):
     """Learn from a stream, and emit a :class:`BatchResult` for each batch.
 
-    A bad batch is set aside, and changes nothing. An empty one is ignored.
+    A bad batch is set aside, and changes nothing. An empty one is ignored. No
+    element is acknowledged to its source until it is in the learner's checkpoint
+    or has been set aside.
 
     Parameters
     ----------
     upstream : Stream
-        Its elements are (X, y) pairs, DataFrames or records, or lists of those.
+        Its elements are (X, y) or (X, y, sample_weight) tuples, DataFrames or
+        records, or lists of those.
     learner : SlidingWindowLearner
         What learns.
     target : str or list of str, optional
@@ -36,10 +50,15 @@ class wnn_learn(WorkerNode):
         Regroup the rows into batches of this size; :meth:`close` learns the rest.
         By default each element is a batch, and a Dask collection always is.
     on_error : callable or "raise", optional
-        Called with ``(batch, error)`` for each batch that is set aside. By
-        default the error is logged, and the batch is kept in ``rejected``.
-        "raise" also raises it: from ``emit`` in a plain stream, and from
-        :meth:`close` in one that runs on an event loop.
+        Called with ``(batch, error)`` for each batch that is set aside, and again
+        later if it raises. By default the error is logged, and the batch is kept in
+        ``rejected``. "raise" also raises it: from ``emit`` in a plain stream, and
+        from :meth:`close` in one that runs on an event loop.
+    sample_weight : str, optional
+        The weights' column, for DataFrames and records.
+    timeout : float, optional
+        Seconds after which a batch that is short of ``batch_size`` is learned.
+        It puts the stream on an event loop.
     **options
         For ``streamz.Stream``, such as ``stream_name``.
 
@@ -49,6 +68,8 @@ class wnn_learn(WorkerNode):
         The latest 100 batches that were set aside and that no ``on_error`` took.
     n_rejected : int
         How many were set aside in all.
+    failure : Exception or None
+        What stopped the node, if anything has.
 
     Examples
     --------
@@ -72,77 +93,111 @@ class wnn_learn(WorkerNode):
         target: Any = None,
         batch_size: int | None = None,
         on_error: Callable | str | None = None,
+        *,
+        sample_weight: Any = None,
+        timeout: float | None = None,
         **options: Any,
     ) -> None:
-        self.learner, self.batch_size = learner, batch_size
+        self.learner, self.batch_size, self.timeout = learner, batch_size, timeout
         check_parameters(self, _LEARN_RULES)
-        self._batcher = Batcher(target, batch_size)
-        self._unsaved: list = []
+        if sample_weight is not None and target is None:
+            raise ValueError(
+                "sample_weight names a column, so it needs target; without one, send "
+                "(X, y, sample_weight) tuples."
+            )
+        self._batcher = Batcher(Fields(target, sample_weight), batch_size)
+        self._timer: asyncio.TimerHandle | None = None
         self._is_closed = False
+        options.setdefault("ensure_io_loop", timeout is not None)
         super().__init__(upstream, on_error, **options)
+        guard_upstream(self)
 
     def update(self, x: Any, who: Any = None, metadata: list | None = None) -> list:
         """Take an element. streamz calls this."""
         batches = self._batcher.add(detach(x), self._retain(metadata))
-        return self._run(
-            batches + self._batcher.flush() if self._is_closed else batches
-        )
+        if self._is_closed:
+            batches += self._batcher.flush()
+        if self.timeout is not None:
+            self._keep_time(self.timeout, any(batch[0].parts for batch in batches))
+        return self._run(batches)
+
+    def _keep_time(self, timeout: float, is_new_batch: bool) -> None:
+        if self._timer is not None and is_new_batch:
+            self._timer.cancel()
+            self._timer = None
+        if self._timer is None and self._batcher.n_waiting:
+            self._timer = self.loop.asyncio_loop.call_later(timeout, self._time_out)
+
+    def _time_out(self) -> None:
+        self._timer = None
+        self._run(self._batcher.flush())
 
     def _work(self, pieces: list[Piece]) -> list[Outcome]:
-        metadata = [entry for piece in pieces for entry in piece.metadata]
-        parts, first = [part for piece in pieces for part in piece.parts], pieces[0]
-        if not parts:
-            return [
-                Outcome(first.error and Rejected(first.element, first.error), metadata)
-            ]
+        metadata, first = [m for piece in pieces for m in piece.metadata], pieces[0]
+        if not first.parts:
+            rejected = first.error and Rejected(first.element, first.error)
+            return [Outcome(rejected, metadata)]
         try:
-            result = self.learner.update(*join_parts(parts))
+            return [Outcome(self._learn(pieces), metadata)]
         except Exception as error:
+            if not is_about_data(error):
+                raise
             if len(pieces) == 1:
                 return [Outcome(Rejected(first.as_batch(), error), metadata)]
-            # One bad element must not cost the others that it was grouped with.
-            if self.learner.n_batches_:
-                return [outcome for piece in pieces for outcome in self._work([piece])]
-            return self._start_without_bad(pieces, error)
-        return [Outcome(result if result.n_rows else None, metadata)]
+        errors = self._find_bad(pieces)
+        good = [piece for i, piece in enumerate(pieces) if i not in errors]
+        bad = [Rejected(pieces[i].as_batch(), errors[i]) for i in sorted(errors)]
+        result = self._learn(good) if good else None
+        return [*(Outcome(rejected, []) for rejected in bad), Outcome(result, metadata)]
 
-    def _start_without_bad(
-        self, pieces: list[Piece], error: Exception
-    ) -> list[Outcome]:
-        """Learn the good elements together, as the first batch fixes column kinds."""
-        errors = [self._try_alone(piece) for piece in pieces]
-        if not any(errors):  # The fault shows only in many rows, such as unparsed text.
-            errors = [error] * len(pieces)
-        judged = list(zip(pieces, errors, strict=True))
-        good = [piece._replace(metadata=[]) for piece, fault in judged if not fault]
-        return [
-            *(
-                Outcome(Rejected(p.as_batch(), fault), [])
-                for p, fault in judged
-                if fault
-            ),
-            *(self._work(good) if good else ()),
-            Outcome(None, [entry for piece in pieces for entry in piece.metadata]),
-        ]
+    def _learn(self, pieces: list[Piece]) -> Any:
+        with self.learner._deferring_checkpoints():
+            result = self.learner.update(*join_pieces(pieces))
+        return result if result.n_rows else None
 
-    def _try_alone(self, piece: Piece) -> Exception | None:
-        twin = copy.copy(self.learner)
-        twin.checkpoint = None
-        try:
-            twin.update(*join_parts(piece.parts))
-        except Exception as error:
-            return error
-        return None
+    def _find_bad(self, pieces: list[Piece]) -> dict[int, Exception]:
+        """Halve a batch until each fault is down to one element.
 
-    def _release(self, metadata: list) -> None:
-        # A source that commits on release must not get ahead of the checkpoint.
-        self._unsaved += metadata
-        if self._unsaved and not self.learner._has_unsaved_batches:
-            saved, self._unsaved = self._unsaved, []
-            super()._release(saved)
+        Large groups are accepted first, so of two elements that clash, the one that
+        agrees with most others is kept.
+        """
+        good: list[int] = []
+        errors, groups = {}, deque([[*range(len(pieces))]])
+        while groups:
+            group = groups.popleft()
+            try:
+                tried = [pieces[i] for i in sorted(good + group)]
+                self.learner._rehearse(*join_pieces(tried))
+                good += group
+            except Exception as error:
+                if not is_about_data(error):
+                    raise
+                if half := len(group) // 2:
+                    groups += group[:half], group[half:]
+                else:
+                    errors[group[0]] = error
+        return errors
+
+    async def _store(self, everything: bool) -> bool:
+        learner = self.learner
+        if learner._has_unsaved_batches and (everything or learner._is_checkpoint_due):
+            await self._offload(learner.write_checkpoint)
+        return not learner._has_unsaved_batches
+
+    def flush(self) -> Any:
+        """Learn the rows that wait, here and upstream, and write the checkpoint.
+
+        It raises whatever stopped the node, or keeps its work from being stored.
+
+        Returns
+        -------
+        None or awaitable
+            In an asynchronous stream, await it.
+        """
+        return run_for(self, self._flush())
 
     def close(self) -> Any:
-        """Learn the rows that wait, here and in buffers, and write the checkpoint.
+        """Flush, at the end of a stream.
 
         Any later element is still learned, at once; ``destroy`` disconnects.
 
@@ -151,27 +206,23 @@ class wnn_learn(WorkerNode):
         None or awaitable
             In an asynchronous stream, await it.
         """
-        if self._is_on_loop():
-            return asyncio.ensure_future(self._close_on_loop())
-        if self.loop and self.loop.asyncio_loop.is_running():
-            loop = self.loop.asyncio_loop
-            return asyncio.run_coroutine_threadsafe(
-                self._close_on_loop(), loop
-            ).result()
-        self._is_closed = True
-        self._run(self._batcher.flush())
-        self.learner.write_checkpoint()
-        self._release([])
-        return None
+        return run_for(self, self._flush(closing=True))
 
-    async def _close_on_loop(self) -> None:
-        await self._catch_up()
-        self._is_closed = True
-        await asyncio.gather(*self._run(self._batcher.flush()))
-        async with self._turn:
-            await asyncio.to_thread(self.learner.write_checkpoint)
-            self._release([])
-        if self.on_error == "raise" and self.rejected:
+    async def _flush(self, closing: bool = False) -> None:
+        on_loop = is_on_loop(self)
+        try:
+            if on_loop:
+                await drain_upstream(self)
+            self._is_closed |= closing
+            self._run(self._batcher.flush())
+        finally:
+            if on_loop and self._tasks:
+                await asyncio.wait(self._tasks)
+            async with self._turn:
+                await self._acknowledge(everything=True)
+        if self.failure is not None:
+            raise self.failure
+        if on_loop and self.on_error == "raise" and self.rejected:
             raise self.rejected[0].error
 
 
@@ -190,7 +241,7 @@ class wnn_predict(WorkerNode):
     method : {"predict", "predict_proba"}, default "predict"
         What to ask of it.
     with_input : bool, default False
-        Emit ``(element, predictions)``, to match labels that arrive later.
+        Emit ``(element, predictions)``.
     on_error : callable or "raise", optional
         As for :class:`wnn_learn`. On an event loop, "raise" only logs and keeps.
     **options
@@ -202,6 +253,8 @@ class wnn_predict(WorkerNode):
         The latest 100 batches that were set aside and that no ``on_error`` took.
     n_rejected : int
         How many were set aside in all.
+    failure : Exception or None
+        What stopped the node, if anything has.
 
     Examples
     --------
@@ -246,5 +299,7 @@ class wnn_predict(WorkerNode):
                 return [Outcome(None, metadata)]
             answer = getattr(self.learner, self.method)(X)
         except Exception as error:
+            if not is_about_data(error):
+                raise
             return [Outcome(Rejected(element, error), metadata)]
         return [Outcome((element, answer) if self.with_input else answer, metadata)]

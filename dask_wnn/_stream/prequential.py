@@ -1,100 +1,242 @@
 """Score one batch and train on its window, without changing any state."""
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
+from dataclasses import replace
+from functools import reduce
 from math import inf
 from typing import Any, NamedTuple
 
-import dask
 import numpy as np
+from scipy.sparse import issparse
 
-from .._data.partitions import empty_like, is_lazy
-from .scoring import Scored, score, score_lazily
-from .starting import snapshot
-from .state import Progress
-from .window import (
-    Slider,
-    Window,
-    in_known_order,
-    join,
-    pair_rows,
-    read_rows,
-    reads_tables,
-)
+from .._data.containers import Table, as_floats, to_external
+from .._data.dataset import Block, Dataset, executor_for, make_block
+from .._data.partitions import empty_like, is_lazy, persist_together
+from .._estimators.online import encoder_of, is_native, is_network, learn
+from .._model.metrics import merge_tallies
+from .._model.objectives import order_targets
+from .._model.online_state import DriftState
+from .._online.drift import detect
+from .._online.update import Arrival
+from .estimators import in_known_order, read_features, snapshot
+from .scoring import Answers, Scorer, Scores
+from .state import LearnerState
+from .window import Window, WindowPolicy, join_blocks, latest_rows
 
 
-class Lesson(NamedTuple):
+class StepConfig(NamedTuple):
+    """The parameters of a learner that decide what comes of a batch."""
+
+    policy: WindowPolicy
+    scorer: Scorer
+    passes: int
+    classes: np.ndarray | None
+
+
+class StepResult(NamedTuple):
     """What came of a batch: its size and scores, and the next model and window."""
 
     n_rows: int = 0
-    scored: Scored = Scored()
+    answers: Answers = Answers()
+    scores: Scores = Scores()
+    drift: DriftState = DriftState()
     estimator: Any = None
     window: Window = Window()
 
 
-class Teacher(NamedTuple):
-    """The parameters of a learner that decide what comes of a batch."""
+def prequential_step(
+    config: StepConfig,
+    old: LearnerState,
+    X: Any,
+    y: Any,
+    weights: Any,
+    recall: Callable[[Answers], Answers] | None = None,
+) -> StepResult:
+    """Score a batch, in memory or lazy, and train a copy of the model.
 
-    slider: Slider
-    passes: int
-    classes: np.ndarray | None
-    classifies: bool
+    ``recall`` puts the predictions that were served in place of the current ones.
+    """
+    if old.is_trained and is_native(old.estimator):
+        y = order_targets(y, encoder_of(old.estimator).target.names)
+    if is_lazy(X) or is_lazy(y) or is_lazy(weights):
+        if is_native(old.estimator):
+            return _step_lazily(config, old, X, y, weights)
+        import dask
 
-    def teach(self, old: Progress, X: Any, y: Any) -> Lesson:
-        """Score a batch, in memory or lazy, and train a copy of the model."""
-        if not (is_lazy(X) or is_lazy(y)):
-            return self._learn(old, X, y)
-        if reads_tables(old.estimator):
-            return self._learn_lazily(old, X, y)
-        return self._learn(old, *dask.compute(X, y))
+        X, y, weights = dask.compute(X, y, weights, traverse=False)
+    if isinstance(y, Sized) and not len(y) and np.shape(X)[:1] == (0,):
+        return StepResult()
+    block = make_block(X, y, weights)
+    if not old.is_trained:
+        return _start(config, old.estimator, block, y)
 
-    def _train(self, estimator: Any, *runs: tuple) -> Any:
-        estimator = snapshot(estimator)
-        extra = {} if self.classes is None else {"classes": self.classes}
-        for _ in range(self.passes):
-            for X, y in runs:
-                estimator.partial_fit(X, y, **extra)
-        return estimator
+    block, n_rows = _read(config, old.estimator, block), len(block.y)
+    answers = config.scorer.predict(old.estimator, block.X)
+    scores = config.scorer.score(answers, block)
+    drift = detect(old.drift, scores.errors, config.scorer.classifies)
+    if recall is not None:  # The detector has judged the model that is being trained.
+        scores = config.scorer.score(answers := recall(answers), block)
+    estimator, window = _train_on_window(config, old, _weighty(block), drift)
+    return StepResult(n_rows, answers, scores, drift, estimator, window)
 
-    def _learn(self, old: Progress, X: Any, y: Any) -> Lesson:
-        if isinstance(y, Sized) and not len(y) and np.shape(X)[:1] == (0,):
-            return Lesson()
-        rows, scored = pair_rows(X, y), Scored()
-        n_new, n_columns = rows.X.shape
-        if old.is_trained:
-            rows = read_rows(old.estimator, rows)
-            scored = score(old.estimator, self.classifies, rows)
-        slider = self.slider
-        window = slider.review(old.window, scored.values, self.classifies, n_new)
-        reach = slider.reach(n_new, n_columns)
-        if not reach:
-            return Lesson(n_new, scored, self._train(old.estimator, rows), Window())
-        if window.rows is not None:
-            rows = join(window.rows, rows)
-        places = slider.choose(len(rows.y) - n_new, n_new, old.n_batches)
-        estimator = self._train(old.estimator, rows.take(places))
-        if window.rows is None:  # Still the producer's memory, perhaps unparsed.
-            rows = read_rows(estimator, rows).take(np.arange(n_new))
-        return Lesson(
-            n_new, scored, estimator, slider.slide(window, rows, n_new, reach)
-        )
 
-    def _learn_lazily(self, old: Progress, X: Any, y: Any) -> Lesson:
-        X, y = dask.persist(in_known_order(old.estimator, X), y, traverse=False)
-        slider, window = self.slider, old.window
-        reach = slider.reach(inf, np.shape(empty_like(X) if is_lazy(X) else X)[-1])
-        model = old.estimator if old.is_trained else None
-        scored, survey = score_lazily(model, self.classifies, X, y, reach)
-        if not survey.n_rows:
-            return Lesson()
-        window = slider.review(window, scored.values, self.classifies, survey.n_rows)
-        past = []
-        if window.rows is not None:
-            n_kept = len(window.rows.y)
-            places = slider.choose(n_kept, survey.n_rows, old.n_batches, False)
-            past = [window.rows.take(places)] if len(places) else []
-        estimator = self._train(old.estimator, *past, (X, y))
-        if survey.latest is not None:
-            rows = read_rows(estimator, survey.latest)
-            rows = join(window.rows, rows) if window.rows else rows
-            window = slider.slide(window, rows, survey.n_rows, reach)
-        return Lesson(survey.n_rows, scored, estimator, window)
+def _start(config: StepConfig, estimator: Any, block: Block, y: Any) -> StepResult:
+    """Learn a first batch as it came, since it shows the columns and their names."""
+    if block.weights is not None and not block.weights.any():
+        return StepResult()
+    is_ours = is_native(estimator)
+    X = block.X if is_ours else to_external(block.X)
+    batch = X, y if is_ours else np.asarray(block.y), block.weights
+    estimator = _partial_fit(config, estimator, batch)
+    rows = _weighty(_read(config, estimator, block))
+    window = _keep(config.policy, Window(), rows, len(rows.y))
+    return StepResult(len(block.y), estimator=estimator, window=window)
+
+
+def _read(config: StepConfig, estimator: Any, block: Block) -> Block:
+    y = np.asarray(block.y)
+    if y.dtype == object and not config.scorer.classifies:
+        y = as_floats(y, "y")  # Such as decimals, which could not be stored.
+    return Block(read_features(estimator, block.X), y, block.weights)
+
+
+def _weighty(block: Block) -> Block:
+    """Leave out the rows of no weight."""
+    is_whole = block.weights is None or block.weights.all()
+    return block if is_whole else block.take(np.flatnonzero(block.weights))  # type: ignore[arg-type]
+
+
+def _count_cells(X: Any) -> float:
+    """Count the values that a row holds, on average."""
+    if not isinstance(X, Table):
+        return X.nnz / X.shape[0] if issparse(X) else X.shape[1]
+    n_bagged = 0 if X.bag is None else X.bag.nnz / len(X)
+    return X.numbers.shape[1] + X.keys.shape[1] + n_bagged
+
+
+def _keep(policy: WindowPolicy, window: Window, rows: Block, n_new: int) -> Window:
+    """Slide a window over more rows, which may still be the producer's memory."""
+    if not (reach := policy.reach(n_new, _count_cells(rows.X))):
+        return Window()
+    if window.rows is None:
+        rows = rows.take(np.arange(len(rows.y)))
+    else:
+        rows = join_blocks(window.rows, rows)
+    return policy.slide(window, rows, n_new, reach)
+
+
+def _review(policy: WindowPolicy, window: Window, drift: DriftState, n: int) -> Window:
+    """Drop from an automatic window the rows from before a drift."""
+    is_stale = drift.alarm and policy.length == "auto"
+    return window.since(drift.age - n) if is_stale else window
+
+
+def _train_on_window(
+    config: StepConfig, old: LearnerState, block: Block, drift: DriftState
+) -> tuple[Any, Window]:
+    policy, n_new = config.policy, len(block.y)
+    if not n_new:
+        return old.estimator, old.window
+    window, chosen, visits = _review(policy, old.window, drift, n_new), block, None
+    if reach := policy.reach(n_new, _count_cells(block.X)):
+        if window.rows is None:  # A copy, as this is the producer's memory.
+            rows = block.take(np.arange(n_new))
+        else:
+            rows = join_blocks(window.rows, block)
+        places, visits = policy.choose(len(rows.y) - n_new, n_new, old.n_batches)
+        chosen, window = rows.take(places), policy.slide(window, rows, n_new, reach)
+    estimator = old.estimator
+    if not is_network(estimator):
+        chosen = chosen if visits is None else chosen.take(visits)
+        batch = chosen.X, chosen.y, chosen.weights
+        return _partial_fit(config, estimator, batch), window
+    # A window of whole batches is plain ``partial_fit``, but a band of quantiles can
+    # be calibrated only on rows that are new.
+    is_told = policy.length == "auto" or config.scorer.levels
+    arrival = Arrival(n_new, drift, visits) if is_told else None
+    for _ in range(config.passes):
+        estimator = learn(estimator, chosen, config.classes, arrival)
+        arrival = arrival and Arrival(0, drift._replace(alarm=False), visits)
+    return estimator, window
+
+
+def _partial_fit(config: StepConfig, estimator: Any, *batches: tuple) -> Any:
+    """Give a copy that has learned each (X, y, weights), ``passes`` times over."""
+    estimator = snapshot(estimator)
+    extra = {} if config.classes is None else {"classes": config.classes}
+    for X, y, weights in batches * config.passes:
+        weighing = {} if weights is None else {"sample_weight": weights}
+        estimator.partial_fit(X, y, **extra, **weighing)
+    return estimator
+
+
+class _BatchSummary(NamedTuple):
+    """What one pass over a lazy batch finds: its size, scores and last rows."""
+
+    n_rows: int
+    scores: Scores
+    latest: Block | None
+    limit: float
+
+
+def _summarise_block(
+    block: Block, config: StepConfig, estimator: Any, limit: float, scores_it: bool
+) -> _BatchSummary:
+    n_rows, scores = len(block.y), Scores()
+    if not n_rows or estimator is None:
+        return _BatchSummary(n_rows, scores, None, limit)
+    block = _read(config, estimator, block)
+    if scores_it:
+        scores = config.scorer.score(config.scorer.predict(estimator, block.X), block)
+    block = _weighty(block)
+    places = np.arange(len(block.y) - min(limit, len(block.y)), len(block.y))
+    return _BatchSummary(n_rows, scores, block.take(places) if limit else None, limit)
+
+
+def _merge_summaries(*summaries: _BatchSummary) -> _BatchSummary:
+    sizes, scores, ends, (limit, *_) = zip(*summaries, strict=True)
+    tally = reduce(merge_tallies, (each.tally for each in scores))
+    errors = [chunk for each in scores for chunk in each.errors]
+    blocks = [block for block in ends if block is not None]
+    latest = latest_rows(join_blocks(*blocks), limit) if blocks else None
+    return _BatchSummary(sum(sizes), Scores(tally, None, errors), latest, limit)
+
+
+def _step_lazily(
+    config: StepConfig, old: LearnerState, X: Any, y: Any, weights: Any
+) -> StepResult:
+    """Score and learn a batch where it lies, and fetch only the window's rows."""
+    batch = persist_together(in_known_order(old.estimator, X), y, weights)
+    X, policy, model = (
+        batch[0],
+        config.policy,
+        old.estimator if old.is_trained else None,
+    )
+    reach = policy.reach(inf, np.shape(empty_like(X) if is_lazy(X) else X)[-1])
+
+    def summarise(estimator: Any, scores_it: bool) -> _BatchSummary:
+        with executor_for(*batch, n_jobs=1) as executor:
+            return Dataset(executor, *batch).reduce(
+                _summarise_block, _merge_summaries, config, estimator, reach, scores_it
+            )
+
+    answers = Answers() if model is None else Answers(model.predict(X))
+    n_rows, scores, latest, _ = summarise(model, True)
+    if not n_rows:
+        return StepResult()
+    if model is not None and config.scorer.classifies:
+        answers = Answers(answers[0], model.predict_proba(X), model.classes_.copy())
+    scores = scores._replace(values=scores.tally and scores.tally.values())
+    drift = detect(old.drift, scores.errors, config.scorer.classifies)
+    window, past = _review(policy, old.window, drift, n_rows), []
+    if window.rows is not None:
+        places = policy.choose_kept(len(window.rows.y), n_rows, old.n_batches)
+        kept = window.rows.take(places)
+        past = [(kept.X, kept.y, kept.weights)] if len(places) else []
+    estimator = _partial_fit(config, old.estimator, *past, tuple(batch))
+    schema = encoder_of(estimator).schema
+    if reach and (model is None or encoder_of(model).schema != schema):
+        latest = summarise(estimator, False).latest  # Only now can it be read.
+    if latest is not None and len(latest.y):
+        window = _keep(policy, window, replace(latest, X=schema.read(latest.X)), n_rows)
+    return StepResult(n_rows, answers, scores, drift, estimator, window)

@@ -46,9 +46,13 @@ class BatchResult:
         The classes that the model knew.
     metrics : mapping
         ``accuracy``, ``sensitivity``, ``specificity``, ``auc`` and ``log_loss``,
-        or ``mse``, ``mae`` and ``r2``. A metric that is undefined here is NaN.
+        or ``mse``, ``mae`` and ``r2``, with ``pinball`` and ``coverage`` for
+        quantiles. A metric that is undefined here is NaN.
     cumulative : mapping
         The same over every row scored so far.
+    drift : bool
+        Whether this batch raised a drift alarm: the errors have risen by more than
+        chance explains.
 
     Examples
     --------
@@ -68,6 +72,7 @@ class BatchResult:
     classes: np.ndarray | None
     metrics: Metrics
     cumulative: Metrics
+    drift: bool = False
 
     def __post_init__(self) -> None:
         for array in (self.predictions, self.probabilities, self.classes):

@@ -5,52 +5,59 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.containers import Table
+from .._data.dataset import Block
+from .._estimators.online import encoder_of
 from .._io.format.checks import require
-from .._model.metrics import ClassTally, ErrorTally
-from .._online.drift import UsualError
+from .._io.format.columns import pack_table, unpack_table
+from .._io.format.tally import pack_tally, unpack_tally
+from .._model.metrics import Tally
+from .._model.online_state import DriftState
 from .results import History
-from .window import Rows, Window
+from .window import Window
 
 
-class Progress(NamedTuple):
-    """A learner's state. Each update replaces it whole, or not at all."""
+class LearnerState(NamedTuple):
+    """A learner's state. Each update replaces it whole, or not at all.
+
+    ``revision`` names the checkpoint that it was last written to or read from.
+    """
 
     estimator: Any
     is_trained: bool
     window: Window
-    tally: Any
+    drift: DriftState
+    tally: Tally | None
     history: History
-    n_batches: int
-    n_rows: int
+    n_batches: int = 0
+    n_rows: int = 0
+    revision: str | None = None
 
 
-def pack_progress(progress: Progress, max_history: int) -> dict:
+def pack_state(state: LearnerState, max_history: int) -> dict:
     """Give plain values and the estimator. The keys are the stored format."""
-    tally, (X, y) = progress.tally, progress.window.rows or (None, None)
+    rows = state.window.rows or Block(None, None)
+    X = rows.X
     if isinstance(X, Table):
-        X = {"numbers": X.numbers, "keys": X.keys}
-    return progress._asdict() | {
-        "window": {
-            "X": X,
-            "y": y,
-            "sizes": progress.window.sizes,
-            "usual": tuple(progress.window.usual),
-        },
-        "tally": None if tally is None else tally._asdict(),
-        "history": np.array(progress.history.latest(max_history)),
+        X = pack_table(encoder_of(state.estimator).schema.read(X))
+    window = {"X": X, "y": rows.y, "weights": rows.weights, "sizes": state.window.sizes}
+    return state._asdict() | {
+        "window": window,
+        "drift": state.drift._asdict(),
+        "tally": None if state.tally is None else pack_tally(state.tally),
+        "history": np.array(state.history.latest(max_history), float),
     }
 
 
-def unpack_progress(state: dict) -> Progress:
-    """Undo ``pack_progress``."""
-    X, y, sizes, usual = (state["window"][k] for k in ("X", "y", "sizes", "usual"))
+def unpack_state(state: dict) -> LearnerState:
+    """Undo ``pack_state``."""
+    X, y, weights, sizes = (state["window"][k] for k in ("X", "y", "weights", "sizes"))
     if isinstance(X, dict):
-        X, schema = Table(X["numbers"], X["keys"]), state["estimator"]._schema
-        shapes = (len(y), len(schema.numeric)), (len(y), len(schema.categorical))
-        require((X.numbers.shape, X.keys.shape) == shapes, "window")
-    window = Window(None if X is None else Rows(X, y), sizes, UsualError(*usual))
-    tally, entries = state["tally"], state["history"].tolist()
-    if tally is not None:
-        tally = (ClassTally if "classes" in tally else ErrorTally)(**tally)
-    history = History(entries, len(entries))
-    return Progress(**state)._replace(window=window, tally=tally, history=history)
+        X = unpack_table(X, encoder_of(state["estimator"]).schema)
+        require(len(X) == len(y) == len(y if weights is None else weights), "window")
+    entries = state["history"].tolist()
+    return LearnerState(**state)._replace(
+        window=Window(None if X is None else Block(X, y, weights), sizes),
+        drift=DriftState(**state["drift"]),
+        tally=None if state["tally"] is None else unpack_tally(state["tally"]),
+        history=History(entries, len(entries)),
+    )

@@ -2,155 +2,105 @@
 
 from functools import lru_cache
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse, vstack
 
-from .._data.containers import Table, as_features, join_rows, take_rows
-from .._data.dataset import make_block
-from .._estimators.columns import check_columns
-from .._estimators.table import TableEstimator
-from .._online.drift import UsualError
+from .._data.containers import join_rows
+from .._data.dataset import Block
+from . import defaults
 
-# The automatic window. It reaches back so many rows, or batches if that is further.
-_REACH_ROWS, _REACH_BATCHES = 1000, 4
-_MAX_CELLS = 2**20  # The window is copied for each batch, so wide rows are fewer.
-_REPLAYS, _MIN_REPLAYED, _MAX_REPLAYED = 3, 24, 1024  # For each new row; in all.
-_NEAR = 12  # The age, in rows, below which all are about as likely to be replayed.
-_TURNS = 16  # Different samples, taken in turn.
-_GOLDEN = 0.6180339887498949
+_GOLDEN = 0.6180339887498949  # Its multiples spread evenly, however many are taken.
 
 
-class Rows(NamedTuple):
-    """Features and their targets, in memory."""
-
-    X: Any
-    y: np.ndarray
-
-    def take(self, places: np.ndarray) -> "Rows":
-        """Copy the rows at some positions."""
-        X = self.X
-        if isinstance(X, Table):
-            X = Table(X.numbers.take(places, 0), X.keys.take(places, 0))
-        else:
-            X = X[places] if issparse(X) else X.take(places, 0)
-        return Rows(X, self.y.take(places, 0))
-
-    def tail(self, count: float) -> "Rows":
-        """View the last rows. A short end of many is copied, to free the rest."""
-        start = len(self.y) - count
-        if start <= 0:
-            return self
-        if start > count:
-            return self.take(np.arange(start, len(self.y)))
-        return Rows(take_rows(self.X, slice(start, None)), self.y[start:])  # type: ignore[misc]
+def join_blocks(*blocks: Block) -> Block:
+    """Put rows one under another. They take the form of the last."""
+    features, targets, last = [b.X for b in blocks], [b.y for b in blocks], blocks[-1]
+    if isinstance(last.X, pd.DataFrame):
+        features = [pd.DataFrame(X, columns=last.X.columns) for X in features]
+    if targets[0].ndim != last.y.ndim:  # A column and a vector are the same target.
+        targets = [y.reshape(-1, *last.y.shape[1:]) for y in targets]
+    weights = None
+    if any(block.weights is not None for block in blocks):
+        weights = join_rows(
+            *(np.ones(len(b.y)) if b.weights is None else b.weights for b in blocks)
+        )
+    return Block(join_rows(*features), join_rows(*targets), weights)
 
 
-def reads_tables(estimator: Any) -> bool:
-    """Tell our networks, and ensembles of them, from other libraries' models."""
-    return isinstance(estimator, TableEstimator) and getattr(
-        estimator, "_reads_tables", True
+def latest_rows(block: Block, count: float) -> Block:
+    """View the last rows. A short end of many is copied, to free the rest."""
+    start = len(block.y) - count
+    if start <= 0:
+        return block
+    is_short = start > count
+    return block.take(
+        np.arange(start, len(block.y)) if is_short else slice(start, None)
     )
 
 
-def pair_rows(X: Any, y: Any) -> Rows:
-    """Check and pair a batch. A sparse matrix is the estimator's to take or refuse."""
-    if issparse(X):
-        return Rows(X.tocsr(), pair_rows(np.empty((X.shape[0], 1)), y).y)
-    block = make_block(X, y)
-    return Rows(block.X, np.asarray(block.y))
-
-
-def in_known_order(estimator: Any, X: Any) -> Any:
-    """Put a frame's columns in the estimator's order, if they are the same ones."""
-    if hasattr(type(X), "iloc") and X.ndim == 2:
-        names = getattr(estimator, "feature_names_in_", np.empty(0)).tolist()
-        found = X.columns.tolist()
-        if found != names and len(found) == len(names) and set(found) == set(names):
-            return X[names]
-    return X
-
-
-def read_rows(estimator: Any, rows: Rows) -> Rows:
-    """Give rows in the form that a fitted estimator takes most cheaply.
-
-    Ours take plain arrays, so a frame is parsed once however often it is replayed.
-    """
-    X = in_known_order(estimator, rows.X)
-    if reads_tables(estimator):
-        schema = estimator._schema
-        check_columns(estimator, schema, X)
-        X = schema.read(as_features(X))
-    return Rows(X, rows.y)
-
-
-def join(*parts: Rows) -> Rows:
-    """Put rows one under another. They take the form of the last."""
-    features, targets = zip(*parts, strict=True)
-    X, y = parts[-1]
-    if isinstance(X, pd.DataFrame):
-        features = tuple(pd.DataFrame(part, columns=X.columns) for part in features)
-    if targets[0].ndim != y.ndim:  # A column and a vector are the same target.
-        targets = tuple(part.reshape(-1, *y.shape[1:]) for part in targets)
-    X = vstack(features, "csr") if issparse(X) else join_rows(*features)
-    return Rows(X, np.concatenate(targets))
-
-
 class Window(NamedTuple):
-    """The latest rows, oldest first, and their batches' sizes and usual error."""
+    """The latest rows, oldest first, and the sizes of the batches that they are of."""
 
-    rows: Rows | None = None
+    rows: Block | None = None
     sizes: tuple[int, ...] = ()
-    usual: UsualError = UsualError()
+
+    def since(self, n_rows: float) -> "Window":
+        """Keep no more than the last rows."""
+        if self.rows is None or n_rows <= 0:
+            return Window()
+        return Window(latest_rows(self.rows, n_rows), self.sizes)
 
 
-class Slider(NamedTuple):
+class Sample(NamedTuple):
+    """Distinct positions in a window, in order, and which of them each visit is to.
+
+    Without ``visits``, each is visited once.
+    """
+
+    places: np.ndarray
+    visits: np.ndarray | None
+
+
+class WindowPolicy(NamedTuple):
     """How a window moves on, and what of it is trained on. ``length`` is in batches."""
 
     length: int | str
     max_rows: int | None
 
-    def reach(self, n_new: float, n_columns: int) -> float:
-        """Give the most rows that a window keeps after a batch of ``n_new``."""
+    def reach(self, n_new: float, n_cells: float) -> float:
+        """Give the most rows of ``n_cells`` to keep after a batch of ``n_new``."""
         if self.length != "auto":
             return 0 if self.length == 2 else self.max_rows or inf
-        wanted = max(_REACH_ROWS, _REACH_BATCHES * min(n_new, _MAX_REPLAYED))
-        return self.max_rows or min(wanted, _MAX_CELLS // n_columns)
+        n_new = min(n_new, defaults.MAX_REPLAYED)
+        wanted = max(defaults.REACH_ROWS, defaults.REACH_BATCHES * n_new)
+        return self.max_rows or min(wanted, int(defaults.MAX_CELLS / max(n_cells, 1)))
 
-    def choose(
-        self, n_kept: int, n_new: int, number: int, with_new: bool = True
-    ) -> np.ndarray:
+    def choose(self, n_kept: int, n_new: int, number: int) -> Sample:
         """Choose what to train on, among kept rows followed by batch ``number``."""
         end = n_kept + n_new
         count = int(min(end, max(n_new, self.max_rows or inf)))
-        stop = end if with_new else n_kept
         if self.length != "auto":
-            return np.arange(end - count, stop)
-        if not with_new:
-            replayed = end - 1 - _ages(count, n_new, number % _TURNS)
-            return replayed[replayed < n_kept]
-        choose = _recall_places if n_new <= _MAX_REPLAYED else _places
-        return choose(end, count, n_new, number % _TURNS)
+            return Sample(np.arange(end - count, end), None)
+        choose = _recall_sample if n_new <= defaults.MAX_REPLAYED else _sample
+        return choose(end, count, n_new, number % defaults.TURNS)
 
-    def review(
-        self, window: Window, values: tuple | None, classifies: bool, n_new: int
-    ) -> Window:
-        """Note a new batch's metrics. An automatic window empties at a drift."""
-        if self.length != "auto" or values is None:
-            return window
-        error, least = (1 - values[0], 0.2) if classifies else (values[1], 0.0)
-        has_drifted = window.usual.is_alarmed_by(error, n_new, least)
-        rows = None if has_drifted else window.rows
-        return Window(rows, (), window.usual.after(error))
+    def choose_kept(self, n_kept: int, n_new: int, number: int) -> np.ndarray:
+        """Choose as ``choose`` does, but only among the kept rows."""
+        end = n_kept + n_new
+        count = int(min(end, max(n_new, self.max_rows or inf)))
+        if self.length != "auto":
+            return np.arange(end - count, n_kept)
+        places = end - 1 - _ages(count, n_new, number % defaults.TURNS)
+        return places[places < n_kept]
 
-    def slide(self, window: Window, rows: Rows, n_new: int, reach: float) -> Window:
+    def slide(self, window: Window, rows: Block, n_new: int, reach: float) -> Window:
         """Give the next window, from ``rows`` that end with a batch of ``n_new``."""
         if isinstance(self.length, str):
-            return Window(rows.tail(reach), (), window.usual)
+            return Window(rows).since(reach)
         sizes = (*window.sizes, n_new)[2 - self.length :]
-        return Window(rows.tail(min(reach, sum(sizes))), sizes)
+        return Window(rows, sizes).since(min(reach, sum(sizes)))
 
 
 def _ages(n_rows: int, n_new: int, turn: int) -> np.ndarray:
@@ -159,17 +109,20 @@ def _ages(n_rows: int, n_new: int, turn: int) -> np.ndarray:
     They are spread evenly on a log scale, so a row's chance falls as 1 / age.
     Recent rows follow a drift, and older ones keep the network from forgetting.
     """
-    count = min(max(_REPLAYS * n_new, _MIN_REPLAYED), _MAX_REPLAYED, _REPLAYS * n_rows)
+    wanted = max(defaults.REPLAYS * n_new, defaults.MIN_REPLAYED)
+    count = min(wanted, defaults.MAX_REPLAYED, defaults.REPLAYS * n_rows)
     count -= (count + n_new) % 16 if count > 16 else 0  # Kernels take 16 at a time.
     points = (np.arange(count)[::-1] + turn * _GOLDEN % 1) / count
-    near = max(_NEAR, n_new / 4)
+    near = max(defaults.NEAR, n_new / 4)
     ages = (near * (1 + n_rows / near) ** points - near).astype(np.intp)
     return ages.clip(max=n_rows - 1)
 
 
-def _places(end: int, n_rows: int, n_new: int, turn: int) -> np.ndarray:
+def _sample(end: int, n_rows: int, n_new: int, turn: int) -> Sample:
     replayed = end - 1 - _ages(n_rows, n_new, turn)
-    return np.concatenate([replayed, np.arange(end - n_new, end)])
+    chosen = np.concatenate([replayed, np.arange(end - n_new, end)])
+    places, visits = np.unique(chosen, return_inverse=True)
+    return Sample(places, visits.astype(np.int32))
 
 
-_recall_places = lru_cache(maxsize=128)(_places)
+_recall_sample = lru_cache(maxsize=128)(_sample)

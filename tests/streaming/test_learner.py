@@ -34,7 +34,7 @@ class Recorder(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X):
-        return np.zeros(len(X))
+        return X[:, 0]
 
 
 def feed(learner, batches):

@@ -1,0 +1,90 @@
+"""A learner's checkpoint: whether to resume from it, and whether it may be replaced.
+
+Every write stores a new random revision, which the learner remembers. A file with
+another revision holds someone else's progress.
+"""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from .._io import files
+from ..persistence import dumps, load
+from .estimators import is_fitted
+from .state import LearnerState
+
+_INCIDENTAL = "n_jobs", "verbose", "checkpoint", "random_state"
+
+
+class CheckpointError(ValueError):
+    """A checkpoint must not or cannot be written, and trying again will not help."""
+
+
+def resume(learner: Any) -> LearnerState | None:
+    """Read the learner's checkpoint, or make sure that one can be written."""
+    path = learner.checkpoint
+    system, name = files.locate(path)
+    if system.isdir(name):
+        raise ValueError(f"checkpoint must name a file, but {path} is a directory.")
+    if not files.exists(path):
+        files.make_parent(path)
+        files.require_writable(path)
+        return None
+    stored = load(path)
+    if type(stored) is not type(learner) or (
+        _describe(stored.estimator) != _describe(learner.estimator)
+    ):
+        raise ValueError(
+            f"{path} holds {stored!r}, not a learner of {learner.estimator!r}. Read "
+            "it with dask_wnn.load, or name another checkpoint."
+        )
+    if is_fitted(learner.estimator) and _learned(learner.estimator) not in map(
+        _learned, (stored.estimator, stored._fit.estimator)
+    ):
+        raise ValueError(
+            f"{path} holds a learner that did not start from this fitted model. To "
+            "use the model, name another checkpoint; to carry on from the file, pass "
+            "sklearn.base.clone(model)."
+        )
+    return stored._fit
+
+
+def _describe(value: Any) -> Any:
+    """Give the kinds and the parameters that decide what is learned, members' too."""
+    if hasattr(value, "get_params"):
+        parameters = value.get_params(deep=False)
+        return type(value), {
+            k: _describe(v) for k, v in parameters.items() if k not in _INCIDENTAL
+        }
+    is_sequence = isinstance(value, list | tuple | np.ndarray)
+    return [*map(_describe, value)] if is_sequence else value
+
+
+def _learned(estimator: Any) -> bytes:
+    return dumps(estimator.__getstate__()["fit"])
+
+
+def require_own(
+    path: str | os.PathLike, state: LearnerState, attempted: str | None
+) -> None:
+    """Refuse to replace progress that ``state`` does not descend from.
+
+    ``attempted`` is the revision of a write that failed, perhaps after it took effect.
+    """
+    if not files.exists(path):
+        return
+    try:
+        stored = load(path)._fit
+    except ValueError as error:
+        raise CheckpointError(f"{error} It was left as it is.") from error
+    if not (
+        isinstance(stored, LearnerState)
+        and stored.revision in (state.revision, attempted)
+        and stored.n_batches <= state.n_batches
+    ):
+        raise CheckpointError(
+            f"{path} holds progress that this learner does not have: it is an older "
+            "copy, or another learner writes there. Set its checkpoint to another "
+            "path or to None, or create it again to resume from the file."
+        )

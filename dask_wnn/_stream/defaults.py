@@ -1,0 +1,19 @@
+"""The streams' tuning constants."""
+
+# The automatic window. It reaches back so many rows, or batches if that is further.
+REACH_ROWS, REACH_BATCHES = 1000, 4
+MAX_CELLS = 2**20  # The window is copied for each batch, so wide rows are fewer.
+REPLAYS = 3  # For each new row.
+MIN_REPLAYED = 24  # With one row a batch, fewer give too noisy a gradient.
+MAX_REPLAYED = 1024  # A large batch says enough by itself.
+NEAR = 12  # The age, in rows, below which all are about as likely to be replayed.
+TURNS = 16  # Different samples, taken in turn, so that they can be cached.
+
+MAX_SERVED = 100_000  # Predictions that wait for their labels: some 20 MB.
+MAX_REJECTED = 100  # Enough to see what is wrong.
+RETRY_SECONDS = 1.0  # Between attempts to store, when no batch comes to prompt one.
+MAX_RETRIES = 10_000  # Each may leave a batch's references waiting in memory.
+
+POLL_SECONDS = 0.1  # The longest that a Kafka source takes to notice a stop.
+POLL_MESSAGES = 500  # Read at a time, which bounds what waits in memory.
+LOOKUP_SECONDS = 10.0  # Between looks for new partitions, and the wait for an answer.
