@@ -86,6 +86,8 @@ n_features_in_ : int
     The number of columns in training.
 feature_names_in_ : ndarray of str
     Their names, if they were text.
+feature_importances_ : ndarray of shape (n_features_in_,)
+    The share of each column in how far the output moves when its values are shuffled.
 n_iter_ : int
     The passes made.
 loss_curve_ : list of float

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from .online_state import OnlineState
 from .predictor import Model
 
@@ -27,7 +29,8 @@ class Fit:
 
     ``resolved`` has an entry for each network, and the curves are the leading one's.
     ``online`` is None until ``partial_fit`` runs. ``importances`` has a number for
-    each of the user's columns, if they were measured.
+    each of the user's columns, if they were measured, and ``background`` the typical
+    inputs that explanations are measured from.
     """
 
     model: Model
@@ -38,3 +41,4 @@ class Fit:
     validation_losses: tuple[float, ...] = ()
     online: OnlineState | None = None
     importances: tuple[float, ...] | None = None
+    background: np.ndarray | None = None

@@ -93,7 +93,7 @@ def choose_architecture(
     return Architecture(
         encoder.n_numbers,
         tuple(
-            (each.size, defaults.embedding_width(each.size))
+            (each.size, defaults.embedding_width(each.size) * each.has_vector)
             for each in encoder.embeddings
         ),
         hidden,
@@ -108,6 +108,8 @@ def choose_architecture(
             numbers,
             hidden,
         ),
+        bag=(encoder.n_bag_entries, 16 * (encoder.n_bag_entries > 0)),
+        loss_parameters=encoder.target.loss_parameters,
     )
 
 

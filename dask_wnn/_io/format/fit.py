@@ -22,6 +22,7 @@ def pack_fit(fit: Fit) -> dict:
         "validation_losses": np.array(fit.validation_losses),
         "online": None if fit.online is None else pack_online(fit.online),
         "importances": fit.importances,
+        "background": fit.background,
     }
 
 
@@ -40,4 +41,5 @@ def unpack_fit(state: dict) -> Fit:
         tuple(state["validation_losses"].tolist()),
         None if state["online"] is None else unpack_online(state["online"]),
         state["importances"],
+        state["background"],
     )

@@ -23,4 +23,5 @@ def upgrade_fit(state: dict) -> dict:
         "resolved": [resolved | {"momentum": _MOMENTUM}],
         "online": upgrade_online(state),
         "importances": None,
+        "background": None,
     }
