@@ -114,7 +114,8 @@ RAMP = np.dtype([("source", np.int32), *((n, np.float32) for n in Ramp._fields[1
 PLAN = record(
     "n_hidden n_numbers n_dilated n_inputs n_embeddings n_targets loss size tile stride"
     " input_dilations table_dilations table_moments n_loss_parameters widest_table"
-    " gradient inverse_dilations inputs extras gains tallies by_row by_row_stride"
+    " gradient inverse_dilations inputs extras gains tallies squares"
+    " n_outputs by_row by_row_stride"
     " transposed transposed_stride table_errors table_errors_stride",
     "dilation_limit",
 )
@@ -290,6 +291,8 @@ def lay_out(architecture: Architecture) -> Layout:
         "extras": take_units(n_embeddings + architecture.n_targets + 1),
         "gains": take_units(len(tables)),
         "tallies": scratch.take(2 * len(tables)),
+        "squares": scratch.take(len(tables)),
+        "n_outputs": architecture.n_outputs,
         "inverse_dilations": scratch.take(size - start["input_dilations"]),
     }
     for name, width in {

@@ -31,7 +31,16 @@ from .simd import (
     swap_float_mode,
     total,
 )
-from .tables import accumulate, look_up, rescale, set_gains, update_entries
+from .tables import (
+    accumulate,
+    blur,
+    finish_inputs,
+    look_up,
+    measure,
+    rescale,
+    set_gains,
+    update_entries,
+)
 
 _RECORDS = (reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE, RAMP))
 _LAYOUT = (*_RECORDS, reads(float32))
@@ -200,7 +209,7 @@ def run_batches(
     batch_size, chance = settings.batch_size, settings.category_dropout
     batch_size = batch_size if batch_size < len(order) else len(order)
     summed_loss, summed_weight, scale, log_decay = 0.0, 0.0, 1.0, 0.0
-    sound = True
+    sound, measured = True, False
     for position in order:
         sound &= 0 <= position < len(rows)
     mode = swap_float_mode(FLUSH_DENORMALS)
@@ -209,6 +218,9 @@ def run_batches(
     while sound and start < len(order):
         stop = start + batch_size if start + batch_size < len(order) else len(order)
         inverses = invert_dilations(plan, fixed, parameters, work)
+        if settings.table_noise > 0 and not measured:
+            measure(plan, tables, entries, work)
+            measured = True
         for i in range(last.weights + last.n_out * last.stride, plan.size, LANES):
             store(gradient + i, 0.0)
 
@@ -226,19 +238,16 @@ def run_batches(
                     plan, tables, inverses, work, lanes, settings.input_dropout, counter
                 )
                 sound = look_up(
-                    plan,
-                    tables,
-                    entries,
-                    scale,
-                    bag,
-                    positions,
-                    work,
-                    lanes,
-                    chance,
-                    seed,
+                    plan, tables, entries, scale, bag, positions, work, chance, seed
                 )
                 if not sound:
                     break
+                if settings.table_noise > 0:
+                    deviation = settings.table_noise * scale
+                    counter = blur(
+                        plan, tables, bag, positions, work, deviation, counter
+                    )
+                finish_inputs(plan, work, n_rows, lanes)
             counter = counter if learn else -1
             forward(
                 plan,
@@ -268,10 +277,10 @@ def run_batches(
             rate, number = rates[batch], steps_taken + batch + 1
             update(settings, plan, layers, groups, parameters, gradient, rate, number)
             if len(tables):
-                scale /= 1.0 + rate * settings.decay
+                scale /= 1.0 + rate * settings.table_decay
                 if scale < _SMALLEST_SCALE or (stop == len(order) and scale != 1):
                     rescale(entries, len(vectors), scale)
-                    scale, log_decay = 1.0, log_decay + np.log(scale)
+                    scale, log_decay, measured = 1.0, log_decay + np.log(scale), False
                 moments = parameters + (2 * plan.size + plan.table_moments)
                 update_entries(
                     plan, tables, entries, scale, moments, work, touched, settings, rate
@@ -331,11 +340,10 @@ def run_forward(
         if len(tables):
             bag = bag_starts[first:], bag_indices, bag_amounts
             positions = counting[:n_rows]
-            sound = look_up(
-                plan, tables, entries, 1.0, bag, positions, work, lanes, 0.0, zero
-            )
+            sound = look_up(plan, tables, entries, 1.0, bag, positions, work, 0.0, zero)
             if not sound:
                 break
+            finish_inputs(plan, work, n_rows, lanes)
         forward(plan, layers, parameters, inverses, work, lanes, work, np.int64(-1))
         _copy_outputs(plan, layers[plan.n_hidden], work, outputs, first, n_rows)
     swap_float_mode(mode)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .compile import inlined, step
-from .simd import LANES, Pointer, Vector, if_less, load, store, uniform
+from .simd import LANES, Pointer, Vector, if_less, load, normal, store, uniform
 
 
 @inlined
@@ -42,14 +42,13 @@ def add_noise(
     deviation: float,
     counter: int,
 ) -> int:
-    """Add the sum of two uniform draws, centred, to each number before dilation."""
+    """Add noise to each number, of this deviation before its dilation."""
     for i in range(plan.n_numbers):
         numbers = work + (plan.inputs + i * plan.stride)
-        spread = deviation * 6**0.5 * inverses[plan.input_dilations + i]
+        spread = deviation * inverses[plan.input_dilations + i]
         for row in range(0, lanes, LANES):
-            noise = uniform(counter) - uniform(counter + LANES)
-            store(numbers + row, load(numbers + row) + noise * spread)
-            counter += 2 * LANES
+            store(numbers + row, load(numbers + row) + normal(counter) * spread)
+            counter += LANES
     return counter
 
 

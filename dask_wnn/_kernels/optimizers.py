@@ -26,11 +26,11 @@ SOLVERS = ("adam", "adamax", "sgd")
 # A stretch of parameters, and the factor on its learning rate and its weight decay.
 # The first groups are the layers' weights, in order.
 GROUP = record("start size", "pace decay")
-# How to train. ``pace``, ``bag_pace``, ``decay`` and ``reach`` are the tables'.
 SETTINGS = record(
     "batch_size solver adaptive",
-    "momentum beta_2 epsilon ramp_fading table_fading faded pace bag_pace decay reach"
-    " category_dropout input_dropout input_noise lasso group_lasso",
+    "momentum beta_2 epsilon ramp_fading table_fading faded table_pace"
+    " table_decay category_dropout input_dropout input_noise"
+    " table_noise lasso group_lasso",
 )
 
 

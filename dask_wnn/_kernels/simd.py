@@ -360,15 +360,39 @@ def subtract_bits(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
     return builder.bitcast(builder.sub(_bits(builder, a), _bits(builder, b)), a.type)
 
 
-@instruction(vector, types.int32)
-def uniform(builder: Any, counter: ir.Value) -> ir.Value:
-    """Hash ``counter`` to ``counter + 15`` into numbers in [0, 1)."""
+def _hash(builder: Any, counter: ir.Value) -> ir.Value:
     bits = builder.add(broadcast(builder, counter), _integers(list(range(LANES))))
     for multiplier in 0x21F0AAAD, 0x735A2D97:
         bits = builder.xor(bits, builder.lshr(bits, _integers(15)))
         bits = builder.mul(bits, _integers(multiplier))
-    top = builder.sitofp(builder.lshr(bits, _integers(8)), _FLOATS)
-    return builder.fmul(top, ir.Constant(_FLOATS, [2.0**-24] * LANES))
+    return bits
+
+
+def _times(builder: Any, whole: ir.Value, factor: float) -> ir.Value:
+    factors = ir.Constant(_FLOATS, [factor] * LANES)
+    return builder.fmul(builder.sitofp(whole, _FLOATS), factors)
+
+
+@instruction(vector, types.int32)
+def uniform(builder: Any, counter: ir.Value) -> ir.Value:
+    """Hash ``counter`` to ``counter + 15`` into numbers in [0, 1)."""
+    top = builder.lshr(_hash(builder, counter), _integers(8))
+    return _times(builder, top, 2.0**-24)
+
+
+@instruction(vector, types.int32)
+def normal(builder: Any, counter: ir.Value) -> ir.Value:
+    """Hash likewise into nearly standard normal numbers: sums of four bytes.
+
+    A network learns to exploit the sharp edges of uniform noise.
+    """
+    bits = _hash(builder, counter)
+    bits = builder.xor(bits, builder.lshr(bits, _integers(15)))
+    for shift, mask in (8, _integers(0x00FF00FF)), (16, _integers(0xFFFF)):
+        high = builder.and_(builder.lshr(bits, _integers(shift)), mask)
+        bits = builder.add(builder.and_(bits, mask), high)
+    centred = builder.sub(bits, _integers(510))
+    return _times(builder, centred, (3 / (256**2 - 1)) ** 0.5)
 
 
 @instruction(types.void, pointer)

@@ -5,7 +5,7 @@ A step costs time by the entries that its rows touch. Weight decay shrinks one c
 one second moment for all its entries.
 
 ``bag`` is a CSR matrix's (row starts, indices, amounts). ``touched`` holds a batch's
-sparse gradient: each entry's slot, counted from one; each slot's (table, entry, hits),
+sparse gradient: each entry's slot, counted from one; each slot's (table, entry),
 with the number of slots in row zero; and each slot's vector.
 """
 
@@ -21,6 +21,8 @@ from .simd import (
     Pointer,
     keep_first,
     load,
+    load_first,
+    normal,
     prefetch,
     splat,
     start_of,
@@ -89,11 +91,10 @@ def look_up(
     bag: tuple,
     positions: np.ndarray,
     work: Pointer,
-    lanes: int,
     dropout: float,
     counter: int,
 ) -> bool:
-    """Give a tile its tables' inputs, and tell whether every index was in range.
+    """Read the tables into ``by_row``, and tell whether every index was in range.
 
     ``positions`` are the tile's rows in the bag, whose entries are left out with the
     chance ``dropout``. Whole vectors are copied; the next table overwrites the excess.
@@ -118,13 +119,68 @@ def look_up(
                     store(at + j, load(source + j) * gain)
             else:
                 return False
-    n_looked_up, first = plan.n_inputs - plan.n_dilated, by_row + plan.n_dilated
-    for row in range(len(positions), lanes):
+    return True
+
+
+@step
+def finish_inputs(plan: Any, work: Pointer, n_rows: int, lanes: int) -> None:
+    """Copy what was looked up, a row at a time, into the tile's inputs."""
+    n_looked_up, stride = plan.n_inputs - plan.n_dilated, plan.by_row_stride
+    first = work + (plan.by_row + plan.n_dilated)
+    for row in range(n_rows, lanes):
         for j in range(0, n_looked_up, LANES):
             store(first + (row * stride + j), 0.0)
     inputs = work + (plan.inputs + plan.n_dilated * plan.stride)
     transpose(lanes, n_looked_up, first, stride, inputs, plan.stride)
-    return True
+
+
+@step
+def measure(plan: Any, tables: np.ndarray, entries: Pointer, work: Pointer) -> None:
+    """Sum each table's squares, which ``update_entries`` then keeps up to date."""
+    for i in range(len(tables)):
+        count = tables[i].n_entries * tables[i].width
+        work[plan.squares + i] = (
+            _mean_square(entries + tables[i].vectors, count) * count
+        )
+
+
+@step
+def blur(
+    plan: Any,
+    tables: np.ndarray,
+    bag: tuple,
+    positions: np.ndarray,
+    work: Pointer,
+    deviation: float,
+    counter: int,
+) -> int:
+    """Add to the tables' sums what noise on every entry's amount would add.
+
+    That penalises the squared effect of the entries, however later layers scale them,
+    as ridge regression does. ``deviation`` is for amounts of unit length, and one
+    draw stands in for all the entries. Gives the next counter.
+    """
+    starts, _, amounts = bag
+    for i in range(len(tables)):
+        table, gains = tables[i], work + (plan.gains + i * plan.stride)
+        squares = work[plan.squares + i] if work[plan.squares + i] > 0 else 0.0
+        # Tables seldom vary in more directions than there are outputs.
+        rank = table.width if table.width < plan.n_outputs else plan.n_outputs
+        spread = np.float32(deviation * np.sqrt(squares / rank))
+        for row in range(len(positions)):
+            size = spread * gains[row]
+            if table.number == plan.n_embeddings:
+                start = starts[positions[row]]
+                count = starts[positions[row] + 1] - start
+                if count:
+                    squares = _mean_square(start_of(amounts) + start, count) * count
+                size *= np.float32(np.sqrt(squares) if count else 0.0)
+            values = work + (plan.by_row + table.input + row * plan.by_row_stride)
+            for j in range(0, table.width, LANES):
+                noise = keep_first(normal(counter), table.width - j)
+                store(values + j, load(values + j) + noise * size)
+                counter += LANES
+    return counter
 
 
 @inlined
@@ -143,10 +199,9 @@ def _touch(
     if slot == 0:
         slot = slots[0, 0] + 1
         slots[0, 0] = slot_of[table.first + entry] = slot
-        slots[slot, 0], slots[slot, 1], slots[slot, 2] = i, entry, 0
+        slots[slot, 0], slots[slot, 1] = i, entry
         for j in range(0, table.width, LANES):
             store(start_of(sums) + (slot * stride + j), 0.0)
-    slots[slot, 2] += 1
     for j in range(0, table.width, LANES):
         at = start_of(sums) + (slot * stride + j)
         store(at, load(at) + load(errors + j) * by)
@@ -196,7 +251,7 @@ def accumulate(
 def _mean_square(values: Pointer, count: int) -> float:
     summed = splat(0.0)
     for j in range(0, count, LANES):
-        value = keep_first(load(values + j), count - j)
+        value = load_first(values + j, count - j)
         summed += value * value
     return total(summed) / np.float32(count)
 
@@ -215,11 +270,9 @@ def update_entries(
 ) -> None:
     """Move the entries that a batch touched, and empty ``touched``.
 
-    With SGD an entry moves by -rate g / (1 - momentum), all that momentum would in
-    time add up to. Otherwise it moves by -rate g / sqrt(v + s mean(g²)). The table's
-    v averages g² over steps and entries, as Adam's would if entries were equally
-    common, and s = min(hits / reach, 1)². So an entry that is touched at every step
-    moves about as far as ``rate``, and a rare one up to ``reach`` times as far.
+    An entry moves by -rate g, which adaptive solvers divide by sqrt(v + mean(g²)). The
+    table's v averages g² over steps and touched entries. So steps follow the evidence,
+    as ridge regression's do, and yet none is much longer than ``rate``.
     """
     slot_of, slots, sums = touched
     n_slots, stride, tallies = slots[0, 0], plan.widest_table, work + plan.tallies
@@ -230,15 +283,12 @@ def update_entries(
         tallies[2 * i] += _mean_square(start_of(sums) + slot * stride, tables[i].width)
         tallies[2 * i + 1] += 1.0
     for i in range(len(tables)):
-        table, v = tables[i], moments[tables[i].number]
-        count = tallies[2 * i + 1] * settings.reach**2
-        if count > 0:
-            now = tallies[2 * i] / (
-                count if count < table.n_entries else table.n_entries
-            )
-            moments[table.number] = now + settings.beta_2 * (v - now) if v > 0 else now
+        if tallies[2 * i + 1] > 0:
+            at, now = tables[i].number, tallies[2 * i] / tallies[2 * i + 1]
+            kept = settings.beta_2 if moments[at] > 0 else 0.0
+            moments[at] = now + kept * (moments[at] - now)
 
-    floor, crowd = np.float32(settings.epsilon**2), np.float32(1 / settings.reach)
+    floor = np.float32(settings.epsilon * settings.epsilon)
     for slot in range(1, n_slots + 1):
         if slot + _AHEAD <= n_slots:
             table = tables[slots[slot + _AHEAD, 0]]
@@ -246,19 +296,19 @@ def update_entries(
         table, entry = tables[slots[slot, 0]], slots[slot, 1]
         slot_of[table.first + entry] = 0
         gradient, width = start_of(sums) + slot * stride, table.width
-        is_bag = table.number == plan.n_embeddings
-        pace = np.float32(
-            rate / scale * (settings.bag_pace if is_bag else settings.pace)
-        )
+        pace = np.float32(rate * settings.table_pace / scale)
         if settings.adaptive:
-            share = np.float32(slots[slot, 2]) * crowd
-            share = share * share if share < 1 else np.float32(1.0)
-            own = share * _mean_square(gradient, width)
+            own = _mean_square(gradient, width)
             pace /= np.sqrt(moments[table.number] + own + floor)
         vector = entries + (table.vectors + entry * width)
         for j in range(0, width, LANES):
-            move = keep_first(load(gradient + j), width - j)
-            store(vector + j, load(vector + j) - move * pace)
+            old, move = (
+                load(vector + j),
+                keep_first(load(gradient + j), width - j) * pace,
+            )
+            store(vector + j, old - move)
+            if settings.table_noise > 0:
+                work[plan.squares + slots[slot, 0]] += total(move * (move - old * 2.0))
     slots[0, 0] = 0
 
 

@@ -26,7 +26,7 @@ _BAG_SKIP = 1.0  # The bag starts at zero, so its weights on the outputs must no
 
 _NO_FLOATS, _NO_INTEGERS = np.empty(0, np.float32), np.empty(0, np.int32)
 _NO_BAG = _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
-_NO_SLOTS = _NO_INTEGERS, np.empty((0, 3), np.int32), _NO_FLOATS
+_NO_SLOTS = _NO_INTEGERS, np.empty((0, 2), np.int32), _NO_FLOATS
 _NO_OUTPUTS = np.empty((0, 0))
 _ONE_BATCH = np.array([(2**62,) + (0,) * (len(SETTINGS) - 1)], SETTINGS)
 _NO_LEARNING = _ONE_BATCH, np.empty(0, GROUP), _NO_FLOATS, np.empty(0), 0, 0, *_NO_SLOTS
@@ -216,7 +216,7 @@ def _slots(layout: Layout, batch_size: int, bag_starts: np.ndarray) -> tuple:
     if len(bag_starts):
         per_row += int(np.diff(bag_starts).max(initial=0))
     count = min(layout.n_entries, batch_size * per_row) + 1
-    slots = np.empty((count, 3), np.int32)
+    slots = np.empty((count, 2), np.int32)
     slots[0] = 0
     sums = np.empty(count * layout.widest_table, np.float32)
     return np.zeros(layout.n_entries, np.int32), slots, sums

@@ -16,9 +16,7 @@ _DILATION_PACE = 3.0  # Inputs must be told apart before their noise is learned.
 _RAMP_FADING, _TABLE_FADING = 0.05, 0.2  # Of a dilation's pace.
 _FADED = 6.0  # The logarithm where fading ends, and from which an input can return.
 _LINEAR_LEAD = 6.0  # The skip connection's pace, with ``linear_first``.
-# A rare entry moves up to this many steps at once, as it would in time under Adam.
-_REACH = 10.0
-_EMBEDDING_PACE, _BAG_PACE = 1.0, 1.0
+_TABLE_PACE = 2**0.5  # A typical entry then moves as far as the rate.
 
 
 class OptimizerConfig(NamedTuple):
@@ -32,7 +30,9 @@ class OptimizerConfig(NamedTuple):
     number with its ramps, or a table, is zero for a row. ``input_noise`` is the
     deviation of noise on the numbers. ``lasso`` and ``group_lasso`` take this share
     of a step from each weight on the inputs, and from each input's column of them.
-    ``table_decay`` is a factor on the tables' weight decay.
+    ``table_decay`` is a factor on the tables' weight decay. ``table_noise`` is the
+    deviation of noise on the amount of every entry, present or not. It is a ridge
+    penalty that later layers cannot undo; about 1 / sqrt(rows) suits most data.
     """
 
     solver: str
@@ -48,6 +48,7 @@ class OptimizerConfig(NamedTuple):
     lasso: float = 0.0
     group_lasso: float = 0.0
     table_decay: float = 1.0
+    table_noise: float = 0.0
 
 
 def _factors(
@@ -92,7 +93,6 @@ def spell_out(
     if optimizer.batch_size < 1 or not all(0 <= chance < 1 for chance in chances):
         raise ValueError("batch_size must be positive, and dropout in [0, 1).")
     factors, adaptive = _factors(architecture, optimizer), optimizer.solver != "sgd"
-    carried = 1 / (1 - optimizer.momentum)
     values = optimizer._asdict() | {
         "solver": SOLVERS.index(optimizer.solver),
         "adaptive": adaptive,
@@ -101,10 +101,9 @@ def spell_out(
         "ramp_fading": _RAMP_FADING * factors["input_dilations"][0],
         "table_fading": _TABLE_FADING * factors["table_dilations"][0],
         "faded": _FADED,
-        "pace": _EMBEDDING_PACE if adaptive else carried,
-        "bag_pace": _BAG_PACE if adaptive else carried,
-        "decay": optimizer.weight_decay * optimizer.table_decay,
-        "reach": _REACH,
+        # Entries have no momentum, so SGD takes at once all that it would add up to.
+        "table_pace": _TABLE_PACE if adaptive else 1 / (1 - optimizer.momentum),
+        "table_decay": optimizer.weight_decay * optimizer.table_decay,
     }
     return (
         np.array([tuple(values[name] for name in SETTINGS.names)], SETTINGS),  # type: ignore[union-attr]
