@@ -26,7 +26,7 @@ from .sources import Embedding, Source, Statistic
 from .vocabulary import Vocabulary, find_levels
 
 MAX_MEANS = 8  # Target statistics for one column, however many classes there are.
-_MIN_COUNTED = 16  # Among fewer values, a count says nothing that a vector does not.
+_FEW_VALUES = 16  # So few are learned well as vectors, and statistics only add noise.
 
 
 class Tallied(Protocol):
@@ -70,9 +70,9 @@ class Encoder:
         n_means = target.n_outputs if target.loss == "softmax" else target.n_columns
         statistics = []
         for source, size, _ in encoder.embeddings:
-            counted = source.role == "category" and size > _MIN_COUNTED
+            counted = source.role == "category"
             table = np.zeros((0, min(n_means, MAX_MEANS) + counted), np.float32)
-            statistics += [Statistic(source, table, counted)] * (size > 2)
+            statistics += [Statistic(source, table, counted)] * (size > _FEW_VALUES)
         return replace(encoder, statistics=tuple(statistics))
 
     def with_calendars(self, numbers: NumericSketch, periods: bool) -> "Encoder":
@@ -248,6 +248,13 @@ class Encoder:
             )
         bag = self.bag.entries.apply(table.bag) if self.n_bag_entries else None
         return Inputs(columns, bag, n_rows)
+
+    def targets(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Give the encoded (rows, columns) targets, and the float64 weights."""
+        tail, n_columns = rows.dense[:, self.n_features :], self.target.n_columns
+        if tail.shape[1] == n_columns:
+            return tail, np.ones(len(tail))
+        return tail[:, :n_columns], tail[:, -1].astype(np.float64)
 
     def rows(self, block: Block) -> Rows:
         """Give a new array of features, targets and, if they differ, weights.

@@ -16,7 +16,7 @@ from .encoder import MAX_MEANS, Encoder
 from .rows import Rows
 from .sources import Statistic
 
-N_FOLDS = 10
+N_FOLDS = 5  # With more, networks read a fold's targets from what its statistic lacks.
 _FAINT = 0.1  # In deviations of the target. Smaller effects give smaller inputs.
 _KNEE = 2.0  # In deviations of the effects: where statistics start to be pulled in.
 _WEEKS = (-3, -2, -1, 1, 2, 3)  # Those with which a day or an hour is compared.
@@ -85,11 +85,8 @@ class Tally:
 def tally(encoder: Encoder, rows: Rows, subset: np.ndarray | None = None) -> Tally:
     """Sum the targets of encoded rows, or of those that ``subset`` selects."""
     chosen = slice(None) if subset is None else subset
-    tail, folds = rows.dense[chosen, encoder.n_features :], _folds(rows)[chosen]
-    n_columns = encoder.target.n_columns
-    weights = tail[:, -1] if tail.shape[1] > n_columns else np.ones(len(tail))
-    weights = weights.astype(np.float64)
-    targets = _code_targets(encoder, tail[:, :n_columns]).T
+    targets, weights = (each[chosen] for each in encoder.targets(rows))
+    targets, folds = _code_targets(encoder, targets).T, _folds(rows)[chosen]
     terms = np.vstack([weights, weights * weights, targets * weights]).T
     cells = []
     for each in encoder.statistics:

@@ -90,8 +90,8 @@ def test_a_column_that_is_the_groups_has_no_statistic():
 
 @pytest.mark.parametrize("n_classes", [2, 3, 40])
 def test_classes_take_a_bounded_width_and_stay_apart(n_classes):
-    y = np.random.default_rng(0).integers(n_classes, size=2000)
-    X = pd.DataFrame({"code": [f"c{label}" for label in y]})
+    y = np.random.default_rng(0).integers(n_classes, size=8000)
+    X = pd.DataFrame({"code": [f"{label} {i % 9}" for i, label in enumerate(y)]})
     encoder, rows = encode(X, y, task=Classification())
     found = inputs(encoder.with_statistics(tally(encoder, rows)), X)
     means = np.array([v for source, v in found.items() if source.role == "statistic"])
