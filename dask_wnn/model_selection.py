@@ -1,18 +1,21 @@
 """Let scikit-learn's splitters and searches index Dask DataFrames."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ._data.containers import join_rows
-from ._data.fingerprints import order_mark
+from ._data.containers import join_rows, n_rows
+from ._data.fingerprints import IndexMark, order_mark, require_unique_index
 from ._data.partitions import (
     Partitions,
     RowView,
     is_lazy,
-    simplify_together,
+    require_same_shuffle,
+    split_together,
 )
-from ._parallel.executors import DaskExecutor
+from ._parallel.executors import DaskExecutor, identity
 
 
 def make_indexable(X: Any, y: Any) -> tuple[Any, Any]:
@@ -50,25 +53,36 @@ def make_indexable(X: Any, y: Any) -> tuple[Any, Any]:
     >>> float(cross_val_score(WNNClassifier(random_state=0), X, y, cv=3).mean()) > 0.9
     True
     """
-    wrap = is_lazy(X) and not isinstance(X, RowView)
     if isinstance(y, RowView):
         y = y.compute()
-    X, y = simplify_together(X, y)
+    wrap = is_lazy(X) and not isinstance(X, RowView)
+    features, targets = parts = split_together(X if wrap else [], y)
+    by_index = require_same_shuffle(parts)
     with DaskExecutor() as executor:
-        blocks = Partitions.of(X, executor).handles if wrap else []
-        targets = Partitions.of(y, executor).handles if is_lazy(y) else []
-        surveys = executor.map(_survey, [(block,) for block in blocks])
+        blocks = features.handles if wrap else []
+        pieces = targets.handles if isinstance(targets, Partitions) else []
         # One computation, so that X and y share any shuffle behind them.
-        results = executor.compute([*surveys, *targets]) if surveys or targets else []
-    if targets:
-        y = join_rows(*results[len(surveys) :])
+        results = executor.compute(
+            executor.map(_survey, [(block,) for block in blocks])
+            + executor.map(identity, [(piece,) for piece in pieces])
+        )
+    if pieces:
+        y = join_rows(*results[len(blocks) :])
     if wrap:
-        lengths, marks = zip(*results[: len(surveys)], strict=True)
-        X = RowView(X, lengths, marks, np.arange(sum(lengths)))
-    if len(X) != len(y):
-        raise ValueError(f"X has {len(X)} rows, but y has {len(y)}.")
+        outlines, marks = zip(*results[: len(blocks)], strict=True)
+        measured = replace(features, lengths=tuple(map(len, outlines)))
+        outline = join_rows(*outlines)
+        IndexMark.of(outline, y).require_same_order("y")
+        if by_index:
+            require_unique_index(outline, y)
+        X = RowView(X, measured, marks, np.arange(len(outline)))
+    if n_rows(X) != len(y):
+        raise ValueError(f"X has {n_rows(X)} rows, but y has {len(y)}.")
     return X, y
 
 
-def _survey(part: Any) -> tuple[int, int]:
-    return len(part), order_mark(part)
+def _survey(part: Any) -> tuple[Any, int]:
+    """Give a partition's rows without their columns, and a hash of their order."""
+    if isinstance(part, pd.DataFrame | pd.Series):
+        return pd.DataFrame(index=part.index), order_mark(part)
+    return np.empty((n_rows(part), 0)), order_mark(part)

@@ -1,25 +1,27 @@
 """Dask arrays and DataFrames as lists of row partitions, and views of their rows."""
 
-from collections import Counter
+import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd
-from dask.base import collections_to_expr
-from dask.core import flatten
+from scipy.sparse import issparse
 
 from .._parallel.executors import DaskExecutor, Handle, Node
-from .containers import join_rows, take_rows
+from .._parallel.plans import Shuffle, fuse, last_shuffle, optimise_together
+from .containers import join_rows, n_rows, take_rows
 from .fingerprints import order_mark
 
 
 def is_lazy(data: Any) -> bool:
     """Tell a Dask collection, or a view of one, from data in memory."""
-    if data is None or type(data) is np.ndarray:
-        return False
-    return isinstance(data, RowView) or dask.is_dask_collection(data)
+    if not hasattr(type(data), "__dask_graph__"):
+        return isinstance(data, RowView)
+    from dask import is_dask_collection
+
+    return is_dask_collection(data)
 
 
 def is_frame(collection: Any) -> bool:
@@ -42,32 +44,114 @@ def empty_like(data: Any) -> Any:
     """Give no rows of lazy data, with its columns and types, computing nothing."""
     if isinstance(data, RowView):
         data = data.base
-    if not is_frame(data):
-        return np.empty((0, *whole_rows(data).shape[1:]), data.dtype)
-    from dask.dataframe.utils import make_meta
+    if is_frame(data):
+        from dask.dataframe.utils import make_meta
 
-    return make_meta(data)
+        return make_meta(data)
+    from dask.array.utils import meta_from_array
+
+    shape = 0, *whole_rows(data).shape[1:]
+    if issparse(meta := meta_from_array(data)):
+        return type(meta)(shape, dtype=data.dtype)
+    return np.empty(shape, data.dtype)
 
 
-def simplify_together(*data: Any) -> list:
-    """Push the frames' column selections and filters down to where they are read.
+def split_together(*data: Any) -> list:
+    """Give each Dask collection's ``Partitions``, and whatever else as it is.
 
-    Optimised apart, X and y from one frame would get different partitions, and
-    each would repeat any shuffle that they share, perhaps in another order.
+    Dask optimises them as one expression, so they share their reading and any
+    shuffle. Where they are cut alike, one task gives a partition of them all: so
+    X and y cannot come from two readings of it, even if a worker is lost.
     """
-    frames = [part for part in data if is_frame(part)]
+    parts = list(data)
+    frames = [i for i, part in enumerate(data) if is_frame(part)]
+    arrays = [i for i, part in enumerate(data) if is_lazy(part) and i not in frames]
+    for places, split in (frames, _split_frames), (arrays, _split_arrays):
+        for i, part in zip(places, split([data[i] for i in places]), strict=True):
+            parts[i] = part
+    return parts
+
+
+def _pack(*parts: Any) -> tuple:
+    return parts
+
+
+def _nodes(collection: Any, optimise: bool = False) -> list[Node]:
+    from dask.core import flatten
+
+    graph, keys = collection.__dask_graph__(), [*flatten(collection.__dask_keys__())]
+    if optimise:  # ``to_delayed`` would drop the user's annotations.
+        graph = collection.__dask_optimize__(graph, keys)
+    return [Node(key, graph) for key in keys]
+
+
+def _unpack(nodes: list[Node], n_parts: int) -> list[list[Node]]:
+    return [[replace(node, item=item) for node in nodes] for item in range(n_parts)]
+
+
+def _split_frames(frames: list) -> list["Partitions"]:
     if not frames:
-        return list(data)
-    written = collections_to_expr(frames)
-    simple = written.simplify()
-    before, after = (
-        Counter(type(step).__name__ for step in plan.walk())
-        for plan in (written, simple)
-    )
-    if ((after - before).keys() & before.keys()) - {"Projection", "Filter"}:
-        return list(data)  # A step that they shared would now run twice.
-    plans = iter(simple.operands)
-    return [type(part)(next(plans)) if is_frame(part) else part for part in data]
+        return []
+    frames = optimise_together(frames)
+    if len(frames) > 1 and len({frame.npartitions for frame in frames}) == 1:
+        packed = frames[0].map_partitions(
+            _pack,
+            *frames[1:],
+            meta=pd.DataFrame(),
+            enforce_metadata=False,
+            clear_divisions=True,
+        )
+        nodes = _unpack(_nodes(fuse(packed)), len(frames))
+    else:
+        fused = [fuse(frames[0])] if len(frames) == 1 else frames
+        nodes = list(map(_nodes, fused))
+    return [
+        Partitions(handles, None, last_shuffle(frame))
+        for handles, frame in zip(nodes, frames, strict=True)
+    ]
+
+
+def _split_arrays(arrays: list) -> list["Partitions"]:
+    if not arrays:
+        return []
+    import dask.array as da
+
+    arrays = [whole_rows(array) for array in arrays]
+    lengths = [None if np.isnan(a.shape[0]) else a.chunks[0] for a in arrays]
+    if len(arrays) > 1 and len({array.numblocks[0] for array in arrays}) == 1:
+        packed = da.blockwise(
+            _pack,
+            (0,),
+            *(part for array in arrays for part in (array, tuple(range(array.ndim)))),
+            name=f"pack-{uuid.uuid4().hex}",
+            align_arrays=False,
+            concatenate=True,
+            meta=np.empty(0, object),
+        )
+        nodes = _unpack(_nodes(packed, optimise=True), len(arrays))
+    else:  # Optimised apart, they would each repeat the steps that they share.
+        nodes = [_nodes(array, optimise=len(arrays) == 1) for array in arrays]
+    return list(map(Partitions, nodes, lengths))
+
+
+def require_same_shuffle(parts: Sequence[Any]) -> bool:
+    """Refuse to pair shuffled rows with others that did not go through that shuffle.
+
+    Tells whether the pairing rests on an index by which the rows were then sorted.
+    """
+    shuffles = {
+        part.shuffle if isinstance(part, Partitions) else None
+        for part in parts
+        if part is not None
+    }
+    sorts = {shuffle.sorted_by for shuffle in shuffles if shuffle and len(shuffles) > 1}
+    if None in sorts:
+        raise ValueError(
+            "A shuffle or a merge gives its rows in another order each time, so they "
+            "cannot be paired with values that were computed apart. Select X and y "
+            "from one Dask DataFrame and keep both lazy, or persist their source first."
+        )
+    return "index" in sorts
 
 
 def persist_together(*data: Any) -> list:
@@ -75,8 +159,38 @@ def persist_together(*data: Any) -> list:
 
     Whatever is not a Dask collection comes back as it is.
     """
-    data = tuple(simplify_together(*data))
-    return list(dask.persist(*data, traverse=False, optimize_graph=False))
+    from dask import persist
+
+    given = [None if isinstance(part, RowView) else part for part in data]
+    parts = split_together(*given)
+    require_same_shuffle(parts)
+    with DaskExecutor() as executor:
+        tasks = executor.to_delayed(
+            [h for part in parts if isinstance(part, Partitions) for h in part.handles]
+        )
+    kept = iter(persist(*tasks, optimize_graph=False))
+    return [
+        _rebuild(source, [next(kept) for _ in part.handles])
+        if isinstance(part, Partitions)
+        else source
+        for source, part in zip(data, parts, strict=True)
+    ]
+
+
+def _rebuild(source: Any, partitions: list) -> Any:
+    """Make a collection like ``source`` of its computed partitions."""
+    meta = empty_like(source)
+    if is_frame(source):
+        import dask.dataframe as dd
+
+        return dd.from_delayed(partitions, meta, verify_meta=False)
+    import dask.array as da
+
+    blocks = [
+        da.from_delayed(partition, (length, *meta.shape[1:]), meta=meta)
+        for partition, length in zip(partitions, source.chunks[0], strict=True)
+    ]
+    return da.concatenate(blocks)
 
 
 @dataclass(frozen=True)
@@ -85,19 +199,7 @@ class Partitions:
 
     handles: list[Handle]
     lengths: tuple[int, ...] | None
-
-    @classmethod
-    def of(cls, data: Any, executor: DaskExecutor) -> "Partitions":
-        """Split lazy data. A view's rows come in the order of its base."""
-        if isinstance(data, RowView):
-            return data.ascending(executor)
-        lengths = None
-        if not is_frame(data):
-            data = whole_rows(data)
-            lengths = None if np.isnan(data.shape[0]) else data.chunks[0]
-        # The graph stays as written; ``simplify_together`` says why.
-        graph = dict(data.__dask_graph__())
-        return cls([Node(key, graph) for key in flatten(data.__dask_keys__())], lengths)
+    shuffle: Shuffle | None = None
 
     def recut(self, lengths: tuple[int, ...], executor: DaskExecutor) -> list[Handle]:
         """Give the same rows in stretches of other lengths."""
@@ -118,14 +220,14 @@ def _cut(start: int, stop: int, *parts: Any) -> Any:
     pieces = []
     for part in parts:
         pieces.append(take_rows(part, slice(max(start, 0), max(stop, 0))))
-        start, stop = start - len(part), stop - len(part)
-    return join_rows(*([piece for piece in pieces if len(piece)] or pieces[:1]))
+        start, stop = start - n_rows(part), stop - n_rows(part)
+    return join_rows(*([piece for piece in pieces if n_rows(piece)] or pieces[:1]))
 
 
 def measure(parts: list[Partitions], executor: DaskExecutor) -> list[Partitions]:
     """Find all unknown lengths, in one pass."""
     unknown = [(h,) for part in parts if part.lengths is None for h in part.handles]
-    found = iter(executor.compute(executor.map(len, unknown)) if unknown else ())
+    found = iter(executor.compute(executor.map(n_rows, unknown)) if unknown else ())
     return [
         replace(part, lengths=part.lengths or tuple(next(found) for _ in part.handles))
         for part in parts
@@ -139,7 +241,9 @@ def _select(part: Any, rows: np.ndarray, mark: int, columns: Any) -> Any:
             "longer matches y. Persist the data before make_indexable."
         )
     part = take_rows(part, rows)
-    return part if columns is None else part.take(columns, axis=1)
+    if columns is None:
+        return part
+    return (part.iloc if isinstance(part, pd.DataFrame) else part)[:, columns]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,7 +251,7 @@ class RowView:
     """Chosen rows, and perhaps columns, of a Dask collection. Indexing is free."""
 
     source: Any
-    lengths: tuple[int, ...]
+    partitions: Partitions
     marks: tuple[int, ...]
     positions: np.ndarray
     column_positions: np.ndarray | None = None
@@ -198,10 +302,10 @@ class RowView:
 
     def ascending(self, executor: DaskExecutor) -> Partitions:
         """Give the rows in the order of the base, with one task a partition."""
-        edges = np.cumsum((0, *self.lengths))
+        edges = np.cumsum((0, *(self.partitions.lengths or ())))
         ordered = np.sort(self.positions)
         shares = np.split(ordered, ordered.searchsorted(edges[1:-1]))
-        handles = Partitions.of(self.source, executor).handles
+        handles = self.partitions.handles
         used = [i for i, share in enumerate(shares) if len(share)] or [0]
         calls = [
             (handles[i], shares[i] - edges[i], self.marks[i], self.column_positions)

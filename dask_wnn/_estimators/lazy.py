@@ -2,13 +2,17 @@
 
 import uuid
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
+from sklearn import get_config
 
 from .._data.containers import as_features
 from .._data.partitions import RowView, empty_like, is_frame, is_lazy, whole_rows
 from .._data.schema import Schema
+from .._parallel.executors import DaskExecutor
+from .._parallel.graphs import run_configured
 from .columns import check_columns
 
 
@@ -24,6 +28,7 @@ def respond(
     check_columns(estimator, schema, sample)
     if not lazy:
         return function(sample, n_jobs=estimator.n_jobs)
+    DaskExecutor().check_cluster()
     answer = _Answer(function)
     if isinstance(X, RowView):
         return X.compute(answer)
@@ -46,12 +51,14 @@ class _Answer:
 
     def __init__(self, function: Callable, labels: Any = None) -> None:
         self.function, self.labels, self.token = function, labels, uuid.uuid4().hex
+        self.config = get_config()
 
     def __dask_tokenize__(self) -> str:
         return self.token
 
     def __call__(self, X: Any) -> Any:
-        return self.function(as_features(X), n_jobs=1)
+        function = partial(self.function, n_jobs=1)
+        return run_configured(self.config, function, as_features(X))
 
 
 class _FrameAnswer(_Answer):

@@ -9,16 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Self
 
-import dask
-import dask.threaded
 import joblib
-from dask.base import get_scheduler
-from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
-from dask.task_spec import DataNode, Task, TaskRef
+from sklearn import get_config
 
-from .graphs import Node, assemble
+from .graphs import LAYER, Node, assemble, run_configured, walk
+from .versions import require_same_version
 
-Handle = Any  # A task's result, or a promise of it; it depends on the runner.
+Handle = Any  # A task's result, or a promise of it; it depends on the executor.
 FAN_IN = 8
 
 
@@ -31,6 +28,10 @@ def count_threads(n_jobs: int | None) -> int:
     # joblib's and Dask's worker processes are told their share this way.
     share = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, int(share)) if share.isdigit() else joblib.cpu_count()
+
+
+def identity(value: Any) -> Any:
+    return value
 
 
 class Executor:
@@ -54,7 +55,15 @@ class Executor:
             self._pool = ThreadPoolExecutor(self.n_jobs) if self.n_jobs > 1 else None
         if len(calls) < 2 or self._pool is None:
             return [function(*call) for call in calls]
-        return list(self._pool.map(lambda call: function(*call), calls))
+        config = get_config()
+        return list(
+            self._pool.map(lambda c: run_configured(config, function, *c), calls)
+        )
+
+    @property
+    def local(self) -> "Executor":
+        """The executor for work on data that is in this process."""
+        return self
 
     def call(self, function: Callable, *arguments: Any) -> Handle:
         """Make one task."""
@@ -88,7 +97,7 @@ class Executor:
         return list(handles)
 
     def persist(self, handles: Sequence[Handle]) -> list[Handle]:
-        """Keep results where they are computed, until the runner is closed."""
+        """Keep results where they are computed, until the executor is closed."""
         return list(handles)
 
     def has_cluster(self) -> bool:
@@ -110,8 +119,12 @@ class DaskExecutor(Executor):
     """
 
     def __init__(self, n_jobs: int | None = None) -> None:
+        import dask.threaded
+        from dask.base import get_scheduler
+
         super().__init__(n_jobs)
         self._get = get_scheduler() or dask.threaded.get
+        self._on_threads = self._get is dask.threaded.get
         owner = getattr(self._get, "__self__", None)
         self._client: Any = owner if hasattr(owner, "nthreads") else None
         self._token = uuid.uuid4()  # No other fit may share, or free, our keys.
@@ -126,6 +139,10 @@ class DaskExecutor(Executor):
                     future.release()
             graph.clear()
 
+    @property
+    def local(self) -> Executor:
+        return Executor(1)
+
     def _key(self, name: str) -> tuple[str, int]:
         self._count += 1
         return f"{name.strip('_')}-{self._token.hex}", self._count
@@ -134,17 +151,14 @@ class DaskExecutor(Executor):
         return [self._node(function, call) for call in calls]
 
     def _node(self, function: Callable, call: tuple) -> Node:
-        key = self._key(function.__name__)
-        arguments = (
-            TaskRef(value.key) if isinstance(value, Node) else DataNode(None, value)
-            for value in call
-        )
-        parents = tuple(value for value in call if isinstance(value, Node))
         # A task goes to the persisted data that it reads, the largest of its inputs.
-        place = next((p.place for p in parents if not p.parents and p.place), None)
-        return Node(key, {key: Task(key, function, *arguments)}, parents, place)
+        kept = (p for p in call if isinstance(p, Node) and not p.call)
+        place = next((p.place for p in kept if p.place), None)
+        return Node(self._key(function.__name__), call=(function, *call), place=place)
 
     def share(self, value: Any) -> Handle:
+        from dask.task_spec import DataNode
+
         key = self._key("value")
         return Node(key, {key: DataNode(key, value)})
 
@@ -155,6 +169,8 @@ class DaskExecutor(Executor):
         return self._run(handles)
 
     def persist(self, handles: Sequence[Handle]) -> list[Handle]:
+        from dask.task_spec import DataNode
+
         if not self.has_cluster():
             results = self._run(handles)
             kept = {
@@ -183,28 +199,47 @@ class DaskExecutor(Executor):
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
         return min((w["memory_limit"] or math.inf for w in workers), default=math.inf)
 
+    def to_delayed(self, handles: Sequence[Handle]) -> list:
+        """Give results as ``dask.delayed`` objects, which outlive the executor."""
+        from dask.delayed import Delayed
+
+        nodes = self.map(identity, [(handle,) for handle in handles])
+        graph = assemble(walk(nodes), get_config(), None)
+        return [Delayed(node.key, graph, layer=LAYER) for node in nodes]
+
+    def check_cluster(self) -> dict[str, int]:
+        """Refuse workers that cannot run our tasks. Gives each one's thread count."""
+        if not self.has_cluster():
+            return {}
+        threads = self._client.nthreads()
+        require_same_version(self._client, threads)
+        return threads
+
     def _run(self, handles: Sequence[Node], **options: Any) -> list:
         if not handles:
             return []
-        graph, nodes = assemble(handles)
-        keys = [node.key for node in handles]
+        nodes, keys = walk(handles), [node.key for node in handles]
         if self.has_cluster():
-            return self._get(self._annotate(graph, nodes), keys, **options)
-        _require_no_futures(graph)
-        if self._get is dask.threaded.get and self.n_jobs:
+            graph = assemble(nodes, get_config(), self._annotate(nodes))
+            return self._get(graph, keys, **options)
+        tasks = dict(assemble(nodes, get_config(), None))
+        _require_no_futures(tasks)
+        if self._on_threads and self.n_jobs:
             options["num_workers"] = count_threads(self.n_jobs)
-        return list(self._get(graph, keys, **options))
+        return list(self._get(tasks, keys, **options))
 
-    def _annotate(self, graph: dict, nodes: list[Node]) -> HighLevelGraph:
+    def _annotate(self, nodes: list[Node]) -> dict:
         """Mark urgent tasks, and which of the present workers each task prefers."""
-        places = {node.key: node.place for node in nodes if node.place is not None}
-        is_free = not {"workers", "resources"} & dask.get_annotations().keys()
-        threads = self._client.nthreads() if places and is_free else {}
+        from dask import get_annotations
+
+        places = {n.key: n.place for n in nodes if n.call and n.place is not None}
+        threads = self.check_cluster()
+        is_free = not {"workers", "resources"} & get_annotations().keys()
         slots = [worker for worker in sorted(threads) for _ in range(threads[worker])]
         # Each fit starts from another slot, so that small ones do not collide.
         homes = {
             key: slots[(int(place * len(slots)) + self._token.int) % len(slots)]
-            for key, place in (places.items() if slots else ())
+            for key, place in (places.items() if slots and is_free else ())
         }
         # Tasks that read one input run together, so that it is loaded once.
         ranks: dict[Node, int] = {}
@@ -213,17 +248,17 @@ class DaskExecutor(Executor):
             for node in nodes
             if node.urgent
         }
-        annotations: dict[str, Any] = {
+        return {
             "workers": homes.get,
             "allow_other_workers": dict.fromkeys(homes, True).get,
             "priority": priorities.get,
         }
-        layer = MaterializedLayer(graph, annotations=annotations)
-        return HighLevelGraph({"all": layer}, {"all": set()})
 
 
 def _require_no_futures(graph: dict) -> None:
     """Refuse data that lives on a cluster which this process cannot reach."""
+    from dask.task_spec import TaskRef
+
     if any(isinstance(task, TaskRef) for task in graph.values()):
         raise RuntimeError(
             "The data is persisted on a Dask cluster, but this process has no Client "

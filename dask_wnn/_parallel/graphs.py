@@ -1,34 +1,51 @@
 """Put tasks, and the users' collections that they read, into one Dask graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import getitem
 from typing import Any
 
-from dask.core import reverse_dict
-from dask.optimization import cull
-from dask.task_spec import Alias, Task
+from sklearn import config_context
 
-_MAX_FUSED = 32  # Tasks in one.
-_MAX_FUSED_INPUTS = 3  # A task with more gathers work that should stay parallel.
+LAYER = "dask-wnn"
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """A key, the graph that defines it, and the nodes whose keys that graph uses.
+    """A result that Dask can compute. It is defined in ``graph``, or by ``call``.
 
-    ``place``, from 0 to 1, says where along a cluster's threads it is best kept.
-    An ``urgent`` task goes ahead of the others there.
+    Attributes
+    ----------
+    call
+        A function and its arguments, which are plain values and other nodes.
+    item
+        The position of the result, if the key gives a tuple of several.
+    place
+        Where along a cluster's threads, from 0 to 1, the result is best kept.
+    urgent
+        Whether the task goes ahead of the others on its worker.
     """
 
     key: Any
-    graph: dict
-    parents: tuple["Node", ...] = ()
+    graph: Mapping | None = None
+    call: tuple = ()
+    item: int | None = None
     place: float | None = None
     urgent: bool = False
 
+    @property
+    def parents(self) -> list["Node"]:
+        return [value for value in self.call if isinstance(value, Node)]
 
-def assemble(outputs: Sequence[Node]) -> tuple[dict, list[Node]]:
-    """Give the graph that computes ``outputs``, and the nodes that read others."""
+
+def run_configured(config: dict, function: Callable, *arguments: Any) -> Any:
+    """Call a function under scikit-learn's settings, which belong to one thread."""
+    with config_context(**config):
+        return function(*arguments)
+
+
+def walk(outputs: Sequence[Node]) -> list[Node]:
+    """List the nodes that ``outputs`` need, and themselves."""
     nodes: dict[Node, None] = {}
     waiting = list(outputs)
     while waiting:
@@ -36,38 +53,32 @@ def assemble(outputs: Sequence[Node]) -> tuple[dict, list[Node]]:
         if node not in nodes:
             nodes[node] = None
             waiting.extend(node.parents)
-    parts = {id(node.graph): node.graph for node in nodes}.values()
-    whole = {key: task for part in parts for key, task in part.items()}
-    graph, inputs = cull(whole, [node.key for node in outputs])
-    readers = [node for node in nodes if node.parents]
-    fixed = {node.key for node in (*readers, *outputs)}
-    _fuse(graph, inputs, [node.key for node in readers], fixed)
-    return graph, readers
+    return list(nodes)
 
 
-def _fuse(graph: dict, inputs: dict, readers: list, fixed: set) -> None:
-    """Move into each of ``readers`` the tasks that serve it alone.
+def assemble(nodes: Sequence[Node], config: dict, annotations: dict | None) -> Any:
+    """Add a layer for our tasks to the users' graphs, which stay as Dask made them."""
+    from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+    from dask.task_spec import DataNode, Task, TaskRef
 
-    One task then reads a partition, takes X and y from it, and uses them. So a
-    raw partition is never stored, and X and y cannot come from different readings
-    of it, which a lost worker would otherwise allow.
-    """
-    users = reverse_dict(inputs)
-    for reader in readers:
-        fused, waiting = {reader}, list(inputs[reader])
-        while waiting and len(fused) < _MAX_FUSED:
-            key = waiting.pop()
-            task = graph.get(key)
-            if (
-                type(task) in (Task, Alias)
-                and key == task.key  # type: ignore[union-attr]
-                and key not in fixed
-                and key not in fused
-                and key not in inputs[key]
-                and users[key] <= fused
-                and len(inputs[key]) <= _MAX_FUSED_INPUTS
-            ):
-                fused.add(key)
-                waiting.extend(inputs[key])
-        if len(fused) > 1:
-            graph[reader] = Task.fuse(*map(graph.pop, fused), key=reader)
+    def argument(value: Any) -> Any:
+        if not isinstance(value, Node):
+            return DataNode(None, value)
+        result = TaskRef(value.key)
+        return result if value.item is None else Task(None, getitem, result, value.item)
+
+    settings = DataNode(None, config)
+    tasks = {
+        node.key: Task(node.key, run_configured, settings, *map(argument, node.call))
+        for node in nodes
+        if node.call
+    }
+    graphs = {id(node.graph): node.graph for node in nodes if not node.call}.values()
+    layered = [graph for graph in graphs if isinstance(graph, HighLevelGraph)]
+    for graph in graphs:
+        if not isinstance(graph, HighLevelGraph):
+            tasks.update(graph or {})
+    layer = MaterializedLayer(tasks, annotations=annotations)
+    return HighLevelGraph.merge(
+        *layered, HighLevelGraph({LAYER: layer}, {LAYER: set()})
+    )

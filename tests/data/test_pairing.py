@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn.metrics import r2_score
 
 from dask_wnn._data.dataset import Dataset, executor_for
@@ -179,10 +178,6 @@ def test_bad_weights_are_named(weight, cause, lazy, numbers, regressor):
 
 def test_containers_that_are_not_tables_are_refused(numbers, regressor):
     X, y = numbers
-    with pytest.raises(TypeError, match="dense data is required"):
-        regressor().fit(sparse.csr_array(X), y)
-    with pytest.raises(TypeError, match="dense data is required"):
-        regressor().fit(da.from_array(X, (300, 4)).map_blocks(sparse.csr_matrix), y)
     with pytest.raises(TypeError, match="Expected a Dask array or DataFrame"):
         regressor().fit(dask.delayed(X), y)
     with pytest.raises(ValueError, match="got a LazyFrame"):
