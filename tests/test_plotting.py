@@ -1,6 +1,7 @@
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
@@ -13,7 +14,10 @@ from dask_wnn import (
     WNNRegressor,
 )
 from dask_wnn.plotting import (
+    plot_contributions,
     plot_error_correlations,
+    plot_forecast,
+    plot_importances,
     plot_loss_curves,
     plot_stream_metrics,
     plot_wavelets,
@@ -53,6 +57,9 @@ def ensemble(**settings):
     [
         (plot_loss_curves, lambda: network().fit(X, y)),
         (plot_wavelets, lambda: network().fit(X, y)),
+        (plot_loss_curves, lambda: network(n_members=2).fit(X, y)),
+        (plot_wavelets, lambda: network(n_members=2).fit(X, y)),
+        (plot_importances, lambda: network(n_members=2).fit(X, y)),
         (plot_stream_metrics, lambda: learner_of(network())),
         (plot_error_correlations, ensemble),
     ],
@@ -132,3 +139,61 @@ def test_what_cannot_be_drawn_is_named_and_opens_no_figure():
     with pytest.raises(ValueError, match="held no rows out"):
         plot_error_correlations(ensemble(validation_fraction=0))
     assert not plt.get_fignums()
+
+
+def test_drift_alarms_are_marked():
+    learner, rng = SlidingWindowLearner(WNNRegressor(random_state=0)), np.random.default_rng(0)
+    for i, rows in enumerate(rng.normal(size=(50, 100, 2))):
+        learner.update(rows, rows[:, 0] * (1 if i < 40 else -1))
+    (lines,) = plot_stream_metrics(learner).collections
+    marked = [segment[0, 0] for segment in lines.get_segments()]
+    assert marked == learner.history_.query("drift").index.tolist()
+    assert {40, 41} & {*marked}
+
+
+@pytest.fixture(scope="module")
+def sales():
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=400)
+    table = pd.DataFrame({"$a^$": rng.normal(size=400), "day": days, "shop": "$x_$"})
+    units = (5 * table["$a^$"] + days.day_of_week + rng.normal(size=400)).rename("$_$")
+    levels = [0.95, 0.5, 0.05]
+    model = WNNRegressor((8,), loss="quantile", quantile=levels, random_state=0)
+    return model.fit(table, units), table, units
+
+
+def names(ax):
+    ax.figure.canvas.draw()  # It fails if a name is taken for mathematics.
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+def test_importances_are_sorted_and_named(sales):
+    ax = plot_importances(sales[0], 2)
+    assert names(ax) == ["$a^$", "day"]
+    assert_allclose([bar.get_width() for bar in ax.patches], sales[0].feature_importances_[:2])
+
+
+def test_contributions_lead_from_the_baseline_to_the_prediction(sales):
+    model, table, _ = sales
+    table = table.assign(**{"$a^$": 2.5})
+    ax = plot_contributions(model, table, 6, output=0.5)
+    assert names(ax) == ["$a^$ = 2.5", "day = 2024-01-07", "shop = $x_$"]
+    first, last = plot_contributions(model, table, 6, output=0.5, n_features=1).patches
+    assert first.get_x() == model.explain(table[6:7], 0.5)["baseline"].item()
+    assert last.get_x() == pytest.approx(first.get_x() + first.get_width())
+    assert last.get_x() + last.get_width() == pytest.approx(model.predict(table)[6, 1])
+
+
+def test_a_forecast_runs_along_the_date_and_states_its_coverage(sales):
+    model, table, units = sales
+    ax = plot_forecast(model, table[::-1], units[::-1])
+    ax.figure.canvas.draw()
+    (high, median, low), (line, points) = model.predict(table).T, ax.lines
+    assert_array_equal(line.get_xdata(), table["day"])
+    assert_array_equal(line.get_ydata(), median)
+    assert_array_equal(points.get_ydata(), units)
+    assert {*ax.collections[0].get_paths()[0].vertices[:, 1]} == {*low, *high}
+    label = f"5% to 95% (holds {units.between(low, high).mean():.0%})"
+    assert ax.get_legend_handles_labels()[1] == [label, "median", "observed"]
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("day", "$_$")
+    with pytest.raises(TypeError, match="needs a WNNRegressor"):
+        plot_forecast(network().fit(X, y), X)

@@ -1,3 +1,5 @@
+from functools import reduce
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,8 @@ from sklearn import metrics
 from sklearn.linear_model import SGDClassifier
 
 from dask_wnn import SlidingWindowLearner, WNNClassifier, WNNRegressor
+from dask_wnn._io.format.tally import pack_tally, unpack_tally
+from dask_wnn._model.metrics import ClassTally, RegressionTally, exact_auc, merge_tallies
 
 
 def stream(learner, X, y, size=60):
@@ -82,7 +86,7 @@ def test_undefined_metrics_are_nan(batches, new_learner):
     assert np.isnan([found["auc"], found["specificity"]]).all()
     assert found["sensitivity"] == found["accuracy"]
     regression = SlidingWindowLearner(WNNRegressor())
-    assert np.isnan(stream(regression, X, X[:, 0] * 0 + 0.1, 20)[0].metrics["r2"])
+    assert np.isnan(stream(regression, X[:2], X[:2, 0], 1)[0].metrics["r2"])
 
 
 def test_a_class_that_was_unknown_counts_as_given_no_chance():
@@ -108,3 +112,56 @@ def test_margins_give_an_auc_but_no_log_loss(batches):
     assert result.metrics["auc"] == pytest.approx(expected)
     assert result.cumulative["auc"] == pytest.approx(expected, abs=0.01)
     assert np.isnan(result.metrics["log_loss"]) and result.probabilities is None
+
+
+def merged(tallies):
+    """Merge tallies, each of which has been through its stored form."""
+    return reduce(merge_tallies, (unpack_tally(pack_tally(tally)) for tally in tallies))
+
+
+@pytest.mark.parametrize("pos_label", ["a", "b", "c"])
+def test_weighted_class_tallies_judge_the_positive_label(pos_label):
+    rng, classes = np.random.default_rng(0), np.array(["a", "b", "c"])
+    chances, weights = rng.dirichlet([1, 1, 1], 400).T, rng.integers(0, 4, 400) / 2
+    codes = (chances + rng.random((3, 400))).argmax(axis=0)
+    truth, predicted = (np.arange(3)[:, None] == c for c in (codes, chances.argmax(0)))
+    tally = merged(
+        ClassTally.of(
+            *(classes, False, truth[:, rows], predicted[:, rows], chances[:, rows]),
+            *(True, weights[rows], pos_label),
+        )
+        for rows in np.split(np.arange(400), [1, 150])
+    )
+    i, given = classes.searchsorted(pos_label), {"sample_weight": weights}
+    auc = metrics.roc_auc_score(truth[i], chances[i], **given)
+    assert exact_auc(truth[[i]], chances[[i]], weights) == pytest.approx(auc)
+    assert tally.values() == (
+        pytest.approx(metrics.accuracy_score(codes, chances.argmax(axis=0), **given)),
+        pytest.approx(metrics.recall_score(truth[i], predicted[i], **given)),
+        pytest.approx(metrics.recall_score(~truth[i], ~predicted[i], **given)),
+        pytest.approx(auc, abs=0.002),
+        pytest.approx(metrics.log_loss(codes, chances.T, **given)),
+    )
+
+
+@pytest.mark.parametrize("levels", [(0.3,), (0.9, 0.1), (0.2, 0.5, 0.95)])
+def test_weighted_quantile_tallies_agree_with_scikit_learn(levels):
+    rng = np.random.default_rng(0)
+    y, weights = rng.normal(size=300), rng.integers(0, 4, 300) / 2
+    middle = 0.5 * y + rng.normal(size=300)
+    predicted = middle[:, None] + 3 * (np.array(levels) - 0.5) * (len(levels) > 1)
+    tally = merged(
+        RegressionTally.of(y[rows], predicted[rows], weights[rows], levels)
+        for rows in np.split(np.arange(300), [1, 100])
+    )
+    given = {"sample_weight": weights}
+    losses = [
+        metrics.mean_pinball_loss(y, column, alpha=level, **given)
+        for column, level in zip(predicted.T, levels, strict=True)
+    ]
+    low = predicted.min(axis=1) if len(levels) > 1 else -np.inf
+    covered = (low <= y) & (y <= predicted.max(axis=1))
+    errors = metrics.mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
+    expected = [error(y, middle, **given) for error in errors]
+    expected += [np.mean(losses), np.average(covered, weights=weights)]
+    assert tally.values() == pytest.approx(expected)
