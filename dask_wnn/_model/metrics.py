@@ -258,52 +258,6 @@ def _implied_median(predicted: np.ndarray, levels: tuple) -> np.ndarray:
     return (below + (above - below) * (place % 1))[:, None]
 
 
-class ErrorTally(NamedTuple):
-    """For each output: its summed squared and absolute errors, mean and scatter."""
-
-    n_rows: int
-    outputs: list[tuple[float, float, float, float]]
-
-    @classmethod
-    def of(cls, y: Any, predicted: np.ndarray) -> "ErrorTally":
-        """Compare targets with predictions of the same width."""
-        n_rows, outputs = len(y), []
-        y, predicted = (
-            as_floats(y, "y").reshape(n_rows, -1),
-            predicted.reshape(n_rows, -1),
-        )
-        for j in range(y.shape[1]):
-            truth = y[:, j]
-            errors = np.abs(predicted[:, j] - truth)
-            origin = float(truth[0])  # So that a constant has exactly no scatter.
-            offsets = truth - origin
-            shift = float(offsets.sum()) / n_rows
-            scatter = float(offsets.dot(offsets)) - n_rows * shift * shift
-            sums = float(errors.dot(errors)), float(errors.sum())
-            outputs.append((*sums, origin + shift, scatter))
-        return cls(n_rows, outputs)
-
-    def merge(self, other: "ErrorTally") -> "ErrorTally":
-        n_rows, outputs = self.n_rows + other.n_rows, []
-        for ours, theirs in zip(self.outputs, other.outputs, strict=True):
-            gap = theirs[2] - ours[2]
-            move = gap * other.n_rows / n_rows
-            sums = ours[0] + theirs[0], ours[1] + theirs[1]
-            scatter = ours[3] + theirs[3] + gap * move * self.n_rows
-            outputs.append((*sums, ours[2] + move, scatter))
-        return ErrorTally(n_rows, outputs)
-
-    def values(self) -> tuple[float, ...]:
-        """Give ``ERROR_METRICS``, each as the mean over the outputs."""
-        squares = distances = 0.0
-        explained = []
-        for square, distance, _, scatter in self.outputs:
-            squares, distances = squares + square, distances + distance
-            explained += [1 - square / scatter] if scatter > 0 else []
-        count = self.n_rows * len(self.outputs)
-        return squares / count, distances / count, _mean(explained)
-
-
 CLASS_METRICS = "accuracy", "sensitivity", "specificity", "auc", "log_loss"
 ERROR_METRICS = "mse", "mae", "r2"
 QUANTILE_METRICS = *ERROR_METRICS, "pinball", "coverage"

@@ -24,7 +24,8 @@ from .._model.objectives import (
 
 _WITNESSES = 4  # Rows that must reach a value for it to be believed at once.
 _MARGIN = 2.0  # Honest extremes lie within so many times the range of the other rows.
-_ALONE = 16  # Rows that are enough to tell an outlier with no earlier ones to go by.
+ENOUGH = 16  # Rows whose spread can be compared with that of the earlier ones.
+MUCH_WIDER = 64.0  # A factor between spreads that chance does not explain.
 
 
 class ScreenedTask(NamedTuple):
@@ -44,13 +45,16 @@ class ScreenedTask(NamedTuple):
 
     def _limits(self, values: np.ndarray) -> tuple[Any, Any]:
         n_rows, known = len(values), self.known
-        if known is None and n_rows < _ALONE:
-            return -np.inf, np.inf
         low, high = (np.inf, -np.inf) if known is None else (known.low, known.high)
         if (rank := min(_WITNESSES, (n_rows + 1) // 2)) > 1:
             least, most = np.sort(values, axis=0)[[rank - 1, -rank]]
             margin = _MARGIN * (most - least)
-            low, high = np.minimum(low, least - margin), np.maximum(high, most + margin)
+            least, most = least - margin, most + margin
+            # An outlier among the very first rows has set the known range.
+            is_false = (n_rows >= ENOUGH) & (margin > 0)
+            is_false &= high - low > MUCH_WIDER * (most - least)
+            low = np.where(is_false, least, np.minimum(low, least))
+            high = np.where(is_false, most, np.maximum(high, most))
         # A target that has never varied gives no unit to measure an outlier in.
         return np.where(low < high, low, -np.inf), np.where(low < high, high, np.inf)
 

@@ -20,13 +20,12 @@ from .._model.objectives import (
 )
 from .._model.predictor import Model
 from .._training.params import NetworkParams
-from .outliers import widen_range
+from .outliers import ENOUGH, MUCH_WIDER, widen_range
 
-_ENOUGH = 16  # Rows whose spread can be compared with that of the earlier ones.
 _JUMP = 6.0  # Scales by which the centre must move for the old regime to be over.
-# The same, for a factor on the scale. A batch is often narrow by nature, as in time,
-# so a long-settled scale gives way to a narrower one only if an outlier has set it.
-_WIDER, _NARROWER = 64.0, 1e4
+# A batch is often narrow by nature, as in time, so a long-settled scale gives way only
+# to one that is narrower by this factor.
+_NARROWER = 1e4
 # A quantile's step for each row, in mean residuals. It then follows a change within a
 # few hundred rows, and its jitter adds under 1% to the pinball loss.
 _TRACKING = 0.05
@@ -127,7 +126,7 @@ def _follow_quantities(
     old: RegressionObjective, batch: RegressionObjective, say: Any
 ) -> tuple[RegressionObjective, np.ndarray]:
     _require_width(batch, old)
-    share, gap, is_enough = say.share, batch.centre - old.centre, say.n_rows >= _ENOUGH
+    share, gap, is_enough = say.share, batch.centre - old.centre, say.n_rows >= ENOUGH
     if isinstance(old, TweedieObjective):  # Its scale is the mean.
         scale = old.scale + share * (batch.scale - old.scale)
     else:
@@ -138,8 +137,8 @@ def _follow_quantities(
     scale = np.where(batch.scale > 0, scale, at_rest)
 
     jumped = np.abs(gap) > _JUMP * np.maximum(old.scale, batch.scale)
-    narrowed = batch.scale * (_NARROWER if say.is_settled else _WIDER) < old.scale
-    widened = batch.scale > _WIDER * old.scale
+    narrowed = batch.scale * (_NARROWER if say.is_settled else MUCH_WIDER) < old.scale
+    widened = batch.scale > MUCH_WIDER * old.scale
     anew = is_enough & (batch.scale > 0) & (jumped | narrowed | widened)
     seen = old.seen.merge(batch.seen)
     seen = seen._replace(

@@ -65,7 +65,7 @@ def plot_stream_metrics(
         ax.plot(cumulative, c=line.get_color(), lw=2, label=f"{label}, cumulative")
     if len(alarms := history.index[history["drift"]]):
         upright = ax.get_xaxis_transform()
-        ax.vlines(alarms, 0, 1, "tab:red", "--", "drift alarm", transform=upright)
+        ax.vlines(alarms, 0, 1, "tab:red", "--", label="drift alarm", transform=upright)
     ax.set(xlabel="batch", ylabel=", ".join(labels))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.legend()

@@ -57,7 +57,7 @@ def test_class_metrics_agree_with_scikit_learn(kind):
     overall["auc"] = pytest.approx(overall["auc"], abs=0.002)
     assert dict(last.cumulative) == pytest.approx(overall)
     assert learner.metrics_ == last.cumulative
-    row = [60, *last.metrics.values(), *last.cumulative.values()]
+    row = [60, *last.metrics.values(), *last.cumulative.values(), last.drift]
     assert learner.history_.loc[7].tolist() == row
 
 
