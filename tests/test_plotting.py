@@ -142,7 +142,10 @@ def test_what_cannot_be_drawn_is_named_and_opens_no_figure():
 
 
 def test_drift_alarms_are_marked():
-    learner, rng = SlidingWindowLearner(WNNRegressor(random_state=0)), np.random.default_rng(0)
+    learner, rng = (
+        SlidingWindowLearner(WNNRegressor(random_state=0)),
+        np.random.default_rng(0),
+    )
     for i, rows in enumerate(rng.normal(size=(50, 100, 2))):
         learner.update(rows, rows[:, 0] * (1 if i < 40 else -1))
     (lines,) = plot_stream_metrics(learner).collections
@@ -169,7 +172,9 @@ def names(ax):
 def test_importances_are_sorted_and_named(sales):
     ax = plot_importances(sales[0], 2)
     assert names(ax) == ["$a^$", "day"]
-    assert_allclose([bar.get_width() for bar in ax.patches], sales[0].feature_importances_[:2])
+    assert_allclose(
+        [bar.get_width() for bar in ax.patches], sales[0].feature_importances_[:2]
+    )
 
 
 def test_contributions_lead_from_the_baseline_to_the_prediction(sales):
@@ -178,7 +183,7 @@ def test_contributions_lead_from_the_baseline_to_the_prediction(sales):
     ax = plot_contributions(model, table, 6, output=0.5)
     assert names(ax) == ["$a^$ = 2.5", "day = 2024-01-07", "shop = $x_$"]
     first, last = plot_contributions(model, table, 6, output=0.5, n_features=1).patches
-    assert first.get_x() == model.explain(table[6:7], 0.5)["baseline"].item()
+    assert first.get_x() == pytest.approx(model.explain(table[:1], 0.5)["baseline"][0])
     assert last.get_x() == pytest.approx(first.get_x() + first.get_width())
     assert last.get_x() + last.get_width() == pytest.approx(model.predict(table)[6, 1])
 

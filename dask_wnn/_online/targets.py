@@ -8,6 +8,7 @@ import numpy as np
 from .._data.containers import as_floats
 from .._data.dataset import Block
 from .._data.labels import require_columns
+from .._data.moments import weighted_sum
 from .._model.network import Network
 from .._model.objectives import (
     ClassCounts,
@@ -26,9 +27,10 @@ _JUMP = 6.0  # Scales by which the centre must move for the old regime to be ove
 # A batch is often narrow by nature, as in time, so a long-settled scale gives way only
 # to one that is narrower by this factor.
 _NARROWER = 1e4
-# A quantile's step for each row, in mean residuals. It then follows a change within a
-# few hundred rows, and its jitter adds under 1% to the pinball loss.
-_TRACKING = 0.05
+# A quantile's step for each row, in mean residuals. The network follows a change too,
+# so a larger step only adds jitter.
+_TRACKING = 0.02
+_MAX_TRACKING = 0.5  # Bounds the steps of one batch together, lest they overshoot.
 _RESIDUAL_ROWS = 200  # The memory of that mean residual.
 _LONG_PASS = 4096  # Rows that teach a network its quantiles without any shift.
 
@@ -83,20 +85,16 @@ def _track_quantiles(
 ) -> QuantileObjective:
     """Move each shift up for the targets above it, and down for those below.
 
-    This is an implicit step of gradient descent on the pinball loss, so a batch of any
-    size cannot push a shift past its own quantile. In the long run the share of the
-    targets below a quantile is its level, whatever the drift.
+    This is gradient descent on the pinball loss. A shift stays bounded, so in the long
+    run the share of the targets below a quantile is its level, whatever the drift.
     """
-    residuals = residuals - target.shifts
+    residuals, levels = residuals - target.shifts, target.levels
     share = len(residuals) / (len(residuals) + _RESIDUAL_ROWS)
     distance = float(np.abs(residuals).mean())
     usual = target.residual + share * (distance - target.residual)
-    order = residuals.argsort(axis=0)
-    ordered, passed = np.take_along_axis(residuals, order, 0), weights[order]
-    owed, step = target.levels * weights.sum(), _TRACKING * usual
-    pulls = step * (owed - (passed.cumsum(axis=0) - passed))
-    moves = np.minimum(ordered, pulls).max(axis=0)
-    moves = np.maximum(moves, step * (owed - weights.sum()))
+    most = _MAX_TRACKING / np.sqrt(levels * (1 - levels)) / weights.sum()
+    owed = weighted_sum(levels - (residuals < 0), weights)
+    moves = usual * np.minimum(_TRACKING, most) * owed
     return replace(target, shifts=target.shifts + moves, residual=usual)
 
 

@@ -19,5 +19,3 @@ def fitted_attribute(owner: Any, attribute: str, expected: str) -> Any:
     if not hasattr(type(owner), attribute):
         raise TypeError(f"This plot needs {expected}, not a {type(owner).__name__}.")
     return getattr(owner, attribute)
-
-

@@ -1,16 +1,12 @@
 """An ensemble's members."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from .._kernels.layout import Architecture, whole_vectors
-from .._model.network import Network, predict
-from .._model.rows import Inputs
-from ._common import NETWORK, axes_or_new, fitted_attribute
+from ._common import axes_or_new, fitted_attribute
+
 
 def plot_error_correlations(ensemble: Any, *, ax: Axes | None = None) -> Axes:
     """Plot how the members' held-out errors correlate, and mark those dropped.
@@ -35,7 +31,9 @@ def plot_error_correlations(ensemble: Any, *, ax: Axes | None = None) -> Axes:
     >>> plot_error_correlations(ensemble.fit(*load_wine(return_X_y=True))).get_xlabel()
     'member: 3 of 3 kept'
     """
-    matrix = fitted_attribute(ensemble, "error_correlations_", "a ReorderingEnsembleClassifier")
+    matrix = fitted_attribute(
+        ensemble, "error_correlations_", "a ReorderingEnsembleClassifier"
+    )
     if np.isnan(matrix).any():
         raise ValueError(
             "This ensemble held no rows out, so its errors are unknown; fit it with "

@@ -38,7 +38,9 @@ def _name_bars(ax: Axes, names: list[str]) -> None:
     ax.spines[["top", "right", "left"]].set_visible(False)
 
 
-def plot_importances(model: Any, n_features: int = 15, *, ax: Axes | None = None) -> Axes:
+def plot_importances(
+    model: Any, n_features: int = 15, *, ax: Axes | None = None
+) -> Axes:
     """Plot the largest of a model's ``feature_importances_``.
 
     Parameters
@@ -95,7 +97,12 @@ def _values(model: Any, row: Any) -> Any:
     if isinstance(row, pd.DataFrame):
         names = model._schema.names
         by_name = names is not None and isinstance(row.columns[0], str)
-        return (row.reindex(columns=names) if by_name else row).astype(object).iloc[0].array
+        return (
+            (row.reindex(columns=names) if by_name else row)
+            .astype(object)
+            .iloc[0]
+            .array
+        )
     return row[0].tolist()
 
 
@@ -153,12 +160,17 @@ def plot_contributions(
         names.append(f"{n_others:,} other column{'s' * (n_others > 1)}")
         steps, colours = np.append(steps, parts.sum() - steps.sum()), [*colours, _REST]
 
-    ax, ends = axes_or_new(ax, 1.4 + _BAR_INCHES * len(steps)), baseline + steps.cumsum()
+    ax, ends = (
+        axes_or_new(ax, 1.4 + _BAR_INCHES * len(steps)),
+        baseline + steps.cumsum(),
+    )
     bars = ax.barh(range(len(steps)), steps, 0.7, ends - steps, color=colours)
     labels = [f"{'−' if step < 0 else '+'}{_number(abs(step))}" for step in steps]
     ax.bar_label(bars, labels, padding=3, fontsize="small")
     for at, style, name in (baseline, ":", "baseline"), (ends[-1], "-", "this row"):
-        ax.axvline(at, c="grey", ls=style, lw=1, zorder=0, label=f"{name}: {_number(at)}")
+        ax.axvline(
+            at, c="grey", ls=style, lw=1, zorder=0, label=f"{name}: {_number(at)}"
+        )
     _name_bars(ax, names)
     ax.use_sticky_edges = False
     ax.margins(x=0.15)

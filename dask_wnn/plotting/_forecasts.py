@@ -67,7 +67,9 @@ def plot_forecast(
     ['10% to 90%', 'median']
     """
     if not (is_regressor(model) and hasattr(type(model), "explain")):
-        raise TypeError(f"This plot needs a WNNRegressor, not a {type(model).__name__}.")
+        raise TypeError(
+            f"This plot needs a WNNRegressor, not a {type(model).__name__}."
+        )
     if is_lazy(X) or is_lazy(y):
         raise TypeError("This plot needs rows in memory; call compute() on them.")
     predicted, target = model.predict(X), model._model.encoder.target
@@ -76,7 +78,9 @@ def plot_forecast(
     times = _times(model, to_external(as_features(X)), time)
     truth = np.full(len(times), np.nan) if y is None else np.asarray(y, float).ravel()
     if not len(times) == len(truth) == len(predicted):
-        raise ValueError(f"y and time must have a value for each of {len(predicted)} rows.")
+        raise ValueError(
+            f"y and time must have a value for each of {len(predicted)} rows."
+        )
     order, levels = times.argsort(), sorted(target.quantiles)
     times, truth, known = times[order], truth[order], np.isfinite(truth[order])
     curves = np.sort(predicted.reshape(len(times), -1)[order], axis=1)
@@ -88,7 +92,9 @@ def plot_forecast(
         if known.any():
             tally = RegressionTally.of(truth[known], band[known], None, ends)
             label += f" (holds {tally.values()[-1]:.0%})"
-        ax.fill_between(times, *band.T, color=_COLOUR, alpha=0.2 + 0.1 * i, lw=0, label=label)
+        ax.fill_between(
+            times, *band.T, color=_COLOUR, alpha=0.2 + 0.1 * i, lw=0, label=label
+        )
     if curves.shape[1] % 2:
         level = levels[len(levels) // 2] if levels else None
         names = {None: "prediction", 0.5: "median"}

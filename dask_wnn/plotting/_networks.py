@@ -1,6 +1,5 @@
 """A network's training, and its units."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ _LOSS_LABELS = {
     "pinball": "pinball loss, scaled",
     "tweedie": "half deviance, scaled",
 }
+
 
 def plot_loss_curves(model: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the training loss by pass, with any validation loss and its least value.
@@ -126,5 +126,3 @@ def plot_wavelets(
         ax.set_ylim(top=high + (high - low) * 0.075 * (len(units) + 2) / 2)
         ax.legend(loc="upper center", ncols=2, fontsize="small")
     return ax
-
-

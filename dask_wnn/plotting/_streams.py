@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from .._kernels.layout import Architecture, whole_vectors
-from .._model.network import Network, predict
-from .._model.rows import Inputs
-from ._common import NETWORK, axes_or_new, fitted_attribute
+from ._common import axes_or_new, fitted_attribute
 
 _METRIC_LABELS = {"auc": "AUC", "mse": "MSE", "mae": "MAE", "r2": "R²"}
 
@@ -70,5 +66,3 @@ def plot_stream_metrics(
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.legend()
     return ax
-
-

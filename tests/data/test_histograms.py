@@ -22,9 +22,13 @@ def test_bins_keep_the_quantiles_and_ignore_order_and_chunks(values):
     whole = Histogram.of(values, weights)
     assert len(whole.values) <= MAX_BINS
     for level, found in zip(levels, whole.quantiles(levels), strict=True):
-        below, up_to = (np.average(m, weights=weights) for m in (values < found, values <= found))
+        below, up_to = (
+            np.average(m, weights=weights) for m in (values < found, values <= found)
+        )
         assert below - 0.01 <= level <= up_to + 0.01
     parts = np.split(values.argsort(), [0, 1, 5000, 5100])
-    merged = reduce(Histogram.merge, (Histogram.of(values[p], weights[p]) for p in parts))
+    merged = reduce(
+        Histogram.merge, (Histogram.of(values[p], weights[p]) for p in parts)
+    )
     assert_array_equal(merged.weights, whole.weights)
     assert_allclose(merged.values, whole.values)

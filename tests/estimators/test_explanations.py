@@ -89,7 +89,9 @@ def test_importances_follow_the_sizes_of_the_effects(shop):
 def test_a_row_is_explained_alike_in_any_company_and_container(shop, tmp_path):
     X, model = shop[0][:30], shop[3]
     expected = model.explain(X)
-    pd.testing.assert_frame_equal(model.explain(X[7:8]), expected[7:8], check_exact=True)
+    pd.testing.assert_frame_equal(
+        model.explain(X[7:8]), expected[7:8], check_exact=True
+    )
     lazy = model.explain(dd.from_pandas(X, 3))
     assert isinstance(lazy, dd.DataFrame)
     pd.testing.assert_frame_equal(lazy.compute(), expected, check_exact=True)
@@ -148,7 +150,10 @@ def test_a_column_called_baseline_keeps_its_name(numbers):
 def test_selectors_of_scikit_learn_find_the_columns_that_matter():
     X = np.random.default_rng(0).normal(size=(800, 9))
     y = X[:, 1] + X[:, 4] ** 2 - np.abs(2 * X[:, 8])
-    selectors = SelectFromModel(regressor()), RFE(regressor(), n_features_to_select=3, step=3)
+    selectors = (
+        SelectFromModel(regressor()),
+        RFE(regressor(), n_features_to_select=3, step=3),
+    )
     for selector in selectors:
         assert selector.fit(X, y).get_support(indices=True).tolist() == [1, 4, 8]
 
@@ -167,14 +172,18 @@ def test_importances_follow_a_stream():
         for _ in range(60):
             X = pd.DataFrame(rng.normal(size=(100, 2)), columns=["a", "b"])
             X["kind"] = rng.choice(["x", "y", "z"], 100)
-            model.partial_fit(X, X["a"] ** 2 if column == "a" else 2.0 * (X["kind"] == "x"))
+            model.partial_fit(
+                X, X["a"] ** 2 if column == "a" else 2.0 * (X["kind"] == "x")
+            )
         assert pd.Series(model.feature_importances_, X.columns)[column] > 0.7
     assert_allclose(model.explain(X[:5]).sum(axis=1), model.predict(X[:5]))
 
 
 def test_sparse_rows_get_sparse_contributions():
     X = random_array((1500, 200), density=0.03, format="csr", rng=0)
-    model = regressor().fit(X, 3 * X[:, [7]].toarray()[:, 0] - 2 * X[:, [90]].toarray()[:, 0])
+    model = regressor().fit(
+        X, 3 * X[:, [7]].toarray()[:, 0] - 2 * X[:, [90]].toarray()[:, 0]
+    )
     assert model.feature_importances_.argsort()[-2:].tolist() == [90, 7]
     parts, rows = model.explain(X[:200]), X[:200].toarray()
     assert isinstance(parts, csr_array) and parts.shape == (200, 201)

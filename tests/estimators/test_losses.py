@@ -49,7 +49,8 @@ def test_a_loss_estimates_its_statistic(params, way, tmp_path):
     X, y, median = skewed(5000)
     model = WNNRegressor((16,), max_iter=12, random_state=0, **params)
     if way == "partial_fit":
-        for rows in np.tile(np.arange(5000), 2).reshape(-1, 100):
+        model.set_params(hidden_layer_sizes="auto")
+        for rows in np.tile(np.arange(5000), 4).reshape(-1, 500):
             model.partial_fit(X[rows], y[rows])
     elif way == "dask":
         model.fit(dd.from_pandas(pd.DataFrame(X), 3), da.from_array(y, 2000))
@@ -130,7 +131,9 @@ def test_a_single_quantile_serves_several_targets(regressor):
 
 
 @pytest.mark.parametrize("params", [{}, BAND], ids=["mean", "band"])
-def test_a_target_that_is_often_zero_is_never_predicted_below_it(params, numbers, regressor):
+def test_a_target_that_is_often_zero_is_never_predicted_below_it(
+    params, numbers, regressor
+):
     X, y = numbers[0], numbers[1].clip(0)
     model = regressor(**params).fit(X, y)
     assert model.predict(3 * X).min() == 0
@@ -141,8 +144,16 @@ def test_a_target_that_is_often_zero_is_never_predicted_below_it(params, numbers
 @pytest.mark.parametrize(
     ("params", "value", "cause"),
     [
-        ({"loss": "poisson"}, -1, "Poisson loss needs every y to be at least 0, but y holds -1"),
-        ({"loss": "gamma"}, 0, "gamma loss needs every y to be above 0.*loss='tweedie'"),
+        (
+            {"loss": "poisson"},
+            -1,
+            "Poisson loss needs every y to be at least 0, but y holds -1",
+        ),
+        (
+            {"loss": "gamma"},
+            0,
+            "gamma loss needs every y to be above 0.*loss='tweedie'",
+        ),
         ({"loss": "tweedie"}, -0.5, r"Tweedie \(power=1.5\) loss"),
         ({"loss": "tweedie", "power": 2.5}, 0, "above 0"),
     ],
@@ -190,7 +201,10 @@ def test_a_target_of_zeros_is_predicted_exactly(params, numbers, regressor):
 
 @pytest.mark.parametrize("lazy", [False, True])
 def test_target_columns_are_matched_by_name(lazy, numbers, regressor):
-    X, y = pd.DataFrame(numbers[0]), pd.DataFrame({"a": numbers[1], 7: 9 * numbers[0][:, 3]})
+    X, y = (
+        pd.DataFrame(numbers[0]),
+        pd.DataFrame({"a": numbers[1], 7: 9 * numbers[0][:, 3]}),
+    )
     wrap = (lambda frame: dd.from_pandas(frame, 2)) if lazy else (lambda frame: frame)
     model, swapped = regressor().fit(X, y), wrap(y[[7, "a"]])
     assert model.score(wrap(X), swapped) == pytest.approx(model.score(X, y))

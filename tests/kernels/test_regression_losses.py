@@ -18,7 +18,9 @@ N_ROWS = 70
 
 def pinball(levels, y, z, weights):
     return sum(
-        metrics.mean_pinball_loss(y[:, j % y.shape[1]], column, alpha=level, sample_weight=weights)
+        metrics.mean_pinball_loss(
+            y[:, j % y.shape[1]], column, alpha=level, sample_weight=weights
+        )
         for j, (column, level) in enumerate(zip(z.T, levels, strict=True))
     )
 
@@ -58,7 +60,11 @@ CASES = {
     ),
     "poisson": (Regression("poisson"), amounts(2, 0.4), partial(deviance, 1)),
     "gamma": (Regression("gamma"), amounts(1), partial(deviance, 2)),
-    "tweedie": (Regression("tweedie", power=1.3), amounts(1, 0.4), partial(deviance, 1.3)),
+    "tweedie": (
+        Regression("tweedie", power=1.3),
+        amounts(1, 0.4),
+        partial(deviance, 1.3),
+    ),
     "cubic": (Regression("tweedie", power=3), amounts(1), partial(deviance, 3)),
     "binary": (Classification(), np.arange(N_ROWS) % 2, log_loss),
     "multiclass": (Classification(), np.arange(N_ROWS) % 3, log_loss),
@@ -93,5 +99,7 @@ def test_loss_and_gradient(task, y, reference):
     slopes = (network.array("skip") - stepped.array("skip")) / 0.01
     for (output, column), slope in np.ndenumerate(slopes):
         nudge = 1e-6 * np.outer(X[:, column], np.arange(z.shape[1]) == output)
-        gap = reference(targets, z + nudge, weights) - reference(targets, z - nudge, weights)
+        gap = reference(targets, z + nudge, weights) - reference(
+            targets, z - nudge, weights
+        )
         assert_allclose(slope, gap / 2e-6 * weights.mean(), rtol=1e-3, atol=1e-4)

@@ -9,7 +9,12 @@ from sklearn.linear_model import SGDClassifier
 
 from dask_wnn import SlidingWindowLearner, WNNClassifier, WNNRegressor
 from dask_wnn._io.format.tally import pack_tally, unpack_tally
-from dask_wnn._model.metrics import ClassTally, RegressionTally, exact_auc, merge_tallies
+from dask_wnn._model.metrics import (
+    ClassTally,
+    RegressionTally,
+    exact_auc,
+    merge_tallies,
+)
 
 
 def stream(learner, X, y, size=60):
