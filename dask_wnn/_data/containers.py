@@ -1,35 +1,41 @@
-"""Bring whatever holds X, y or weights to NumPy or pandas, without copying."""
+"""Bring whatever holds X, y or weights to a few containers, without copying."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.sparse import csr_array, issparse, vstack
 
-Features = Any  # A 2-D array of numbers, a DataFrame, or a Table read from one.
+from .table import Table
+
+Features = Any  # A 2-D array of numbers, a DataFrame, Records, SparseRows or a Table.
 Values = Any  # A NumPy array, or a 1-D pandas array.
 
 
 @dataclass(frozen=True)
-class Table:
-    """Rows as a schema has read them: numbers, categories and a bag of amounts."""
+class Records:
+    """Rows as mappings, of which each may lack keys that others have."""
 
-    numbers: np.ndarray
-    keys: np.ndarray
-    bag: csr_array | None = None
-    schema: Any = None
+    rows: list
+
+    @cached_property
+    def columns(self) -> list:
+        """The keys, in order of appearance."""
+        return list({key: None for row in self.rows for key in row})
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.rows)
 
-    def __getitem__(self, rows: Any) -> "Table":
-        bag = None if self.bag is None else self.bag[rows]
-        return Table(self.numbers[rows], self.keys[rows], bag, self.schema)
-
-    def key_hashes(self) -> np.ndarray:
-        """Give a 64-bit hash of each category's value."""
-        return self.keys
+    def __getitem__(self, rows: Any) -> "Records":
+        return Records(take_rows(self.rows, rows))
 
 
 @dataclass(frozen=True)
@@ -50,28 +56,22 @@ class SparseRows:
         return SparseRows(self.matrix[rows], self.columns)
 
 
-def to_external(X: Features) -> Any:
-    """Give features in a container that other libraries know."""
-    return X.matrix if isinstance(X, SparseRows) else X
-
-
-def n_rows(data: Any) -> int:
-    """Count the rows of any container in memory."""
-    return data.shape[0] if hasattr(data, "shape") else len(data)
-
-
 def as_features(X: Any) -> Features:
-    """Give a 2-D numeric array or a DataFrame."""
-    if isinstance(X, Table | SparseRows):
+    """Give X as one of the containers that a schema reads."""
+    if isinstance(X, Table | Records | SparseRows):
         return X
     if type(X) is not np.ndarray and type(X) is not pd.DataFrame:
+        if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+            if not all(isinstance(row, Mapping) for row in X):
+                raise TypeError("X mixes records with other rows; give only dicts.")
+            return Records(list(X))
         if hasattr(type(X), "to_pandas"):  # Polars and Arrow.
             X = X.to_pandas()
+        if hasattr(type(X), "to_scipy_sparse"):  # The blocks of a sparse Dask array.
+            X = X.to_scipy_sparse()
         if issparse(X):
             check_shape(X.shape)
             return SparseRows(csr_array(X))
-        if isinstance(X, list) and X and isinstance(X[0], dict):
-            X = pd.DataFrame(X)
         if not isinstance(X, pd.DataFrame):
             given, X = type(X), _as_array(X)
             if X.ndim == 0:
@@ -83,6 +83,45 @@ def as_features(X: Any) -> Features:
     if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
         return pd.DataFrame(X.astype(object) if X.dtype.kind in "ST" else X)
     return X
+
+
+def is_sparse_frame(X: pd.DataFrame) -> bool:
+    """Tell whether all of a frame's columns are sparse numbers that omit zeros."""
+    return all(
+        isinstance(dtype, pd.SparseDtype)
+        and dtype.kind in "fiub"
+        and dtype.fill_value is not pd.NA
+        and dtype.fill_value == 0
+        for dtype in X.dtypes.values
+    )
+
+
+def to_external(X: Features) -> Any:
+    """Give features in a container that other libraries know."""
+    if isinstance(X, Records):
+        return pd.DataFrame([*map(dict, X.rows)])
+    return X.matrix if isinstance(X, SparseRows) else X
+
+
+def is_plain(dtype: Any) -> bool:
+    """Tell NumPy's real numbers from all other types."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def is_string_view(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and dtype.pyarrow_dtype == pa.string_view()
+
+
+def plain_numbers(X: np.ndarray | pd.DataFrame) -> np.ndarray | None:
+    """Give X as native floats, in one step, if it holds only NumPy's numbers."""
+    if isinstance(X, pd.DataFrame):
+        if not all(map(is_plain, dtypes := X.dtypes.values)):
+            return None
+        # Left to choose, pandas makes objects of booleans beside numbers.
+        X = X.to_numpy(np.result_type(bool, *set(dtypes)))
+    if X.dtype in (np.float32, np.float64) and X.flags.aligned:
+        return X
+    return X.astype(np.float32 if X.itemsize <= 2 else np.float64)
 
 
 def check_shape(shape: tuple) -> None:
@@ -160,28 +199,47 @@ def as_weights(weights: Any) -> np.ndarray:
     return weights
 
 
+def n_rows(data: Any) -> int:
+    """Count the rows of any container in memory."""
+    return data.shape[0] if issparse(data) else len(data)
+
+
 def take_rows(data: Any, rows: Any) -> Any:
     """Select rows by position, with a slice, a mask or integers."""
-    return data.iloc[rows] if isinstance(data, pd.DataFrame | pd.Series) else data[rows]
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return (data if isinstance(rows, slice) else _without_views(data)).iloc[rows]
+    if isinstance(data, list) and not isinstance(rows, slice):
+        return [data[i] for i in np.arange(len(data))[rows].tolist()]
+    if not isinstance(data, np.ndarray | Table) and issparse(data):
+        return data.tocsr()[rows]
+    return data[rows]
+
+
+def _without_views(data: Any) -> Any:
+    """Convert Arrow's string views, from which it cannot take rows."""
+    dtypes = data.dtypes.items() if data.ndim == 2 else [(data.name, data.dtype)]
+    views = [name for name, dtype in dtypes if is_string_view(dtype)]
+    text = pd.ArrowDtype(pa.large_string())
+    return data.astype(dict.fromkeys(views, text)) if views else data
 
 
 def join_rows(*parts: Any) -> Any:
-    """Put arrays, or frames, one under another."""
+    """Put containers of one kind one under another."""
+    first = parts[0]
     if len(parts) == 1:
-        return parts[0]
-    if isinstance(parts[0], Table):
-        numbers = np.concatenate([part.numbers for part in parts])
-        keys, bags = np.concatenate([p.keys for p in parts]), [p.bag for p in parts]
-        bag = None if bags[0] is None else vstack(bags, "csr")
-        return Table(numbers, keys, bag, parts[-1].schema)
-    if isinstance(parts[0], SparseRows):
-        return SparseRows(vstack([p.matrix for p in parts], "csr"), parts[0].columns)
-    if issparse(parts[0]):
-        return vstack(parts, "csr")
-    if isinstance(parts[0], list):
-        return [row for part in parts for row in part]
-    if isinstance(parts[0], np.ndarray):
+        return first
+    if isinstance(first, Table):
+        return Table.join(*parts)
+    if isinstance(first, np.ndarray):
         return np.concatenate(parts)
-    if isinstance(parts[0], pd.DataFrame | pd.Series):
+    if isinstance(first, pd.DataFrame | pd.Series):
         return pd.concat(parts)
+    if isinstance(first, list):
+        return [row for part in parts for row in part]
+    if isinstance(first, Records):
+        return Records([row for part in parts for row in part.rows])
+    if isinstance(first, SparseRows):
+        return SparseRows(vstack([p.matrix for p in parts], "csr"), first.columns)
+    if issparse(first):
+        return vstack(parts, "csr")
     return pd.concat([pd.Series(part) for part in parts]).array

@@ -1,111 +1,163 @@
-"""What kind each column is, and how its values are read."""
+"""What kind each column is, and where its values go in a table."""
 
-import re
-from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import blake2b
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
-from .containers import Features, SparseRows, Table
+from .containers import (
+    Features,
+    Records,
+    SparseRows,
+    is_plain,
+    is_sparse_frame,
+    plain_numbers,  # noqa: F401
+)
+from .names import as_text, read_labels
+from .profiles import EMPTY, NUMBERS, OPTIONAL, Profile, decide
+from .reading import Reader
+from .sources import Source
+from .table import Table
+from .values import DECLARED, FORMS_OF_KIND
+from .words import N_WORD_COLUMNS
 
 PIECE = 2**18  # Cells handled at a time, which bounds temporary memory.
-MISSING_KEY = 0
+# A column that is read on its own costs as much to start as so many rows do to read.
+_ROWS_PER_START = 4096
 
-_INFERRED_KINDS = {
-    **dict.fromkeys(("floating", "integer", "mixed-integer-float"), "number"),
-    **dict.fromkeys(("decimal", "boolean", "empty"), "number"),
-    **dict.fromkeys(("datetime", "datetime64", "date"), "date"),
-    **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
-}
-_WORDS = {"true": "1", "false": "0", "": "nan"}  # Text that stands for a number.
-_WHOLE_NUMBER = re.compile(r"[-+]?\d+")
-_MISREAD_NUMBER = re.compile(
-    r"[-+$€£]?\d*([.,]\d+)+(e[-+]?\d+)? ?[%€]?|\d{1,4}([-/])\d\d?\3\d{1,4}([ t]\d.*)?"
-    r"|[-?.]*|n/?a|nan|null|none|missing",
-    re.IGNORECASE,
-)
+Profiles = tuple[Profile | None, ...]
+
+
+class UnclearColumnsError(ValueError):
+    """Some columns could be read in more than one way."""
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns' names, if they have any, and their kinds.
+    """The user's columns, and the columns of a ``Table`` that each is read into.
 
-    A kind is "number", "date", "duration" or "category".
+    A schema grows with new evidence, but only by adding to the ends of its lists.
+    So a table of an earlier form is one of a later form with some columns missing.
+
+    Attributes
+    ----------
+    columns
+        The labels, if X had any.
+    kinds
+        For each column: "number", "date", "duration", "time", "category", "text" or,
+        until it has a value, "undecided". A sparse X has ``n_sparse`` instead.
+    profiles
+        The evidence for each kind, or None where a stored model has none.
+    numeric, categorical, worded
+        The column behind each of a table's numbers, keys and ranges of words. A
+        column may be in several. An undecided one is among the numbers; if it turns
+        out to hold categories, that place stays missing.
+    zones
+        The time zone, or None, of each of a table's numbers.
+    n_rows, n_missing
+        How many rows were summarised, and in how many each column had no value.
     """
 
-    names: tuple[str, ...] | None
+    columns: tuple | None
     kinds: tuple[str, ...]
+    profiles: Profiles
+    numeric: list[int] = field(default_factory=list)
+    categorical: list[int] = field(default_factory=list)
+    worded: list[int] = field(default_factory=list)
+    zones: tuple[str | None, ...] = ()
     n_sparse: int = 0
+    n_rows: int = field(default=0, compare=False, repr=False)
+    n_missing: np.ndarray = field(
+        default_factory=lambda: np.empty(0), compare=False, repr=False
+    )
+
+    def __hash__(self) -> int:
+        return hash(self.kinds)
+
+    def __reduce__(self) -> tuple:
+        return Schema, tuple(getattr(self, name) for name in self.__match_args__)
+
+    @classmethod
+    def blank(cls, X: Features) -> "Schema":
+        """Give X's columns, with nothing known of them. X may have no rows."""
+        labels, width = read_labels(X), X.shape[1]
+        if not width:
+            raise ValueError("X's records have no keys; give at least one feature.")
+        if isinstance(X, SparseRows) or (
+            isinstance(X, pd.DataFrame) and is_sparse_frame(X)
+        ):
+            return cls(labels, (), (), n_sparse=width)
+        return cls(labels, ("undecided",) * width, (EMPTY,) * width)
 
     @classmethod
     def infer(cls, X: Features) -> "Schema":
-        """Read the kinds off the dtypes or, in object columns, off the values."""
-        if isinstance(X, SparseRows):
-            return cls(None, (), X.shape[1])
-        if isinstance(X, np.ndarray):
-            return cls(None, ("number",) * X.shape[1])
-        kinds = (
-            "number" if _is_plain(dtype) else _infer_kind(X.iloc[:, j])
-            for j, dtype in enumerate(X.dtypes)
-        )
-        return cls(column_names(X), tuple(kinds))
-
-    @cached_property
-    def numeric(self) -> list[int]:
-        return [j for j, kind in enumerate(self.kinds) if kind != "category"]
-
-    @cached_property
-    def categorical(self) -> list[int]:
-        return [j for j, kind in enumerate(self.kinds) if kind == "category"]
-
-    @property
-    def worded(self) -> list[int]:
-        return []
+        """Decide the kinds from all the rows, which are in memory."""
+        if isinstance(X, Table):
+            return X.schema
+        blank = cls.blank(X)
+        return blank.with_profiles(blank.profile(X))
 
     @property
     def n_columns(self) -> int:
         return len(self.kinds) + self.n_sparse
 
+    @cached_property
+    def names(self) -> tuple[str, ...] | None:
+        """The labels if they are text, as scikit-learn's feature names are."""
+        is_text = self.columns and all(type(name) is str for name in self.columns)
+        return self.columns if is_text else None
+
     @property
     def labels(self) -> Any:
-        return self.names or range(self.n_columns)
+        """A label for each column: its own, or else its position."""
+        return self.columns or range(self.n_columns)
 
     @cached_property
     def numeric_kinds(self) -> tuple[str, ...]:
-        return tuple(self.kinds[j] for j in self.numeric)
-
-    @property
-    def zones(self) -> tuple[str | None, ...]:
-        return (None,) * len(self.numeric)
+        """The kind of each of a table's numbers."""
+        kinds = (self.kinds[j] for j in self.numeric)
+        return tuple(kind if kind in FORMS_OF_KIND else "number" for kind in kinds)
 
     @property
     def bag_width(self) -> int:
-        return self.n_sparse
+        return self.n_sparse or N_WORD_COLUMNS * len(self.worded)
+
+    @cached_property
+    def widths(self) -> tuple[int, int, int]:
+        return len(self.numeric), len(self.categorical), self.bag_width
+
+    @cached_property
+    def layout(self) -> tuple:
+        """All that decides what a table's columns mean."""
+        return self.numeric, self.numeric_kinds, self.categorical, self.worded
+
+    @cached_property
+    def unsettled(self) -> list[int]:
+        """The columns whose kind more data could change: no type has fixed it."""
+        return [
+            j
+            for j, profile in enumerate(self.profiles)
+            if profile is not None and not (profile.typed or profile.forms & DECLARED)
+        ]
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self)
 
     def bag_sources(self, columns: np.ndarray) -> np.ndarray:
         """Give the user's column behind each of some columns of the bag."""
-        return columns
-
-    @cached_property
-    def _only_numbers(self) -> bool:
-        return set(self.kinds) == {"number"}
-
-    @cached_property
-    def _has_times(self) -> bool:
-        return not set(self.kinds) <= {"number", "category"}
+        if self.n_sparse:
+            return columns
+        return np.array(self.worded, int)[columns // N_WORD_COLUMNS]
 
     def label(self, position: int) -> str:
         """Name a column in a message."""
-        return f"Column {self.names[position] if self.names else position!r}"
+        return f"Column {self.labels[position]!r}"
 
     def refuse_infinity(self, infinite: np.ndarray) -> None:
-        """Raise if the mask marks any numeric column."""
+        """Raise if the mask marks any of a table's numbers."""
         if infinite.any():
             raise ValueError(
                 f"{self.label(self.numeric[infinite.argmax()])} of X holds infinity; "
@@ -114,167 +166,136 @@ class Schema:
 
     def pieces(self, X: Features, n_outputs: int = 1) -> list[slice]:
         """Cut the rows into stretches that are worth reading at once."""
-        cells = 4 * PIECE if isinstance(X, pd.DataFrame) else PIECE
-        size = max(128, cells // max(8, len(self.kinds), n_outputs) // 128 * 128)
-        return [slice(start, start + size) for start in range(0, len(X), size)]
+        if (n_rows := len(X)) <= 128:
+            return [slice(0, 128)] if n_rows else []
+        cells, width = PIECE, len(self.kinds)
+        if isinstance(X, pd.DataFrame):
+            n_apart = sum(not is_plain(dtype) for dtype in X.dtypes.values)
+            cells = 4 * PIECE + _ROWS_PER_START * n_apart
+        elif isinstance(X, SparseRows) and self.n_sparse:
+            cells, width = 4 * PIECE, X.matrix.nnz // n_rows
+        elif self.n_sparse and not isinstance(X, Table):
+            width = self.n_sparse
+        size = max(128, cells // max(8, width, n_outputs) // 128 * 128)
+        return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+    def source(self, X: Features, rows: slice | None = None) -> Source:
+        """Match X's columns with these, by name if both have names, or refuse X."""
+        return self._reader.source(X, rows)
+
+    def profile(self, X: Features) -> Profiles:
+        """Give this schema's evidence together with that of X."""
+        profiles = self.profiles
+        for rows in self.pieces(X):
+            profiles = self.source(X, rows).add_to(profiles)
+        return profiles
 
     def read(
-        self, X: Features, rows: slice | None = None, *, grow: bool = False
+        self, X: Features | Source, rows: slice | None = None, *, grow: bool = False
     ) -> Table:
-        """Read rows. Dates and durations become seconds, and missing numbers NaN."""
-        table = self._read(X, rows)
-        return Table(table.numbers, table.keys, table.bag, self)
+        """Read rows. Dates and times become seconds, and missing numbers NaN.
 
-    def _read(self, X: Features, rows: slice | None) -> Table:
-        if rows is not None and (rows.start or rows.stop < len(X)):
-            X = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+        With ``grow``, the rows first count as evidence, and new keys of records become
+        columns. The table's ``schema`` is the result: this one, if nothing was new.
+        """
         if isinstance(X, Table):
-            return X
-        keys = np.empty((len(X), len(self.categorical)), np.uint64, order="F")
-        if X.shape[1] != self.n_columns:
-            raise ValueError(f"X has {X.shape[1]} features, not {self.n_columns}.")
-        if self.n_sparse:
-            matrix = X.matrix if isinstance(X, SparseRows) else X
-            return Table(np.empty((len(X), 0)), keys, csr_array(matrix, dtype="f4"))
-        if isinstance(X, np.ndarray):
-            if self._only_numbers:
-                return Table(_as_native_floats(X), keys)
-            X = pd.DataFrame(X, copy=False)
-        for i, j in enumerate(self.categorical):
-            keys[:, i] = _read_keys(X.iloc[:, j], self.label(j))
-        if self.categorical:
-            X = X.take(self.numeric, axis=1)
-        if not self._has_times and (numbers := plain_numbers(X)) is not None:
-            return Table(numbers, keys)
-        numbers = np.empty(X.shape, order="F")
-        for i, (j, (_, column)) in enumerate(zip(self.numeric, X.items(), strict=True)):
-            numbers[:, i] = _read_numbers(column, self.kinds[j], self.label(j))
-        return Table(numbers, keys)
+            X = X[rows] if rows and (rows.start or rows.stop < len(X)) else X
+            schema = self.following(X) if grow else self
+            return X if X.schema is schema else X.resized(schema.widths, schema)
+        schema = self.following(X) if grow else self
+        source = X if isinstance(X, Source) else schema.source(X, rows)
+        if grow:
+            profiles = source.add_to(schema.profiles)
+            if profiles is not schema.profiles or schema is not self:
+                schema = schema.with_profiles(profiles)
+        return schema._reader.read(source)
 
-    def refuse_numbers_as_text(self, X: Features) -> None:
-        """Raise if a text column looks like numbers or dates that were not parsed."""
-        for j in self.categorical if isinstance(X, pd.DataFrame) else ():
-            if (example := _find_unparsed(X.iloc[:, j])) is not None:
-                raise ValueError(
-                    f"{self.label(j)} holds numbers or dates as text, such as "
-                    f"{example!r}. Convert it with to_numeric or to_datetime or, if "
-                    "its values are labels, with astype('category')."
-                )
-
-
-def _find_unparsed(column: pd.Series) -> str | None:
-    """Give a text that kept a column of many numbers or dates from being parsed."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return None
-    sample = column.iloc[:: 1 + len(column) // 1000].dropna().tolist()
-    if not all(isinstance(value, Hashable) for value in sample):
-        return None  # Reading the column gives the apter error.
-    texts = {str(value).strip() for value in sample}
-    misread = [*filter(_MISREAD_NUMBER.fullmatch, texts)]
-    whole = [*filter(_WHOLE_NUMBER.fullmatch, texts)]
-    if len(misread) + len(whole) <= max(20, 0.9 * len(texts)):
-        return None
-    # Whole numbers alone are codes, but a single "?" among them gives them away.
-    every = column.dropna().astype("string").str.strip()
-    others = every[~every.str.fullmatch(r"[-+]?\d+(\.\d+)?")].unique()[:1000]
-    return next(filter(_MISREAD_NUMBER.fullmatch, [*others, *sorted(misread)]), None)
-
-
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """Give a frame's column names if they are text, as scikit-learn does."""
-    names = X.columns.tolist() if isinstance(X, pd.DataFrame) else []
-    n_texts = sum(isinstance(name, str) for name in names)
-    if 0 < n_texts < len(names):
-        raise TypeError(
-            "X mixes text and other column names; use X.columns.astype(str)."
+    def following(self, X: Features) -> "Schema":
+        """Add the new keys of records, or take on a table's later schema."""
+        if isinstance(X, Table):
+            other = X.schema
+            if other is self or other is None or other.widths < self.widths:
+                return self
+            return replace(other, n_rows=self.n_rows, n_missing=self.n_missing)
+        if not isinstance(X, Records) or not self.columns or self.n_sparse:
+            return self
+        if not (fresh := self._reader.unknown_keys(X)):
+            return self
+        return replace(
+            self,
+            columns=(*self.columns, *(map(as_text, fresh) if self.names else fresh)),
+            kinds=self.kinds + ("undecided",) * len(fresh),
+            profiles=self.profiles + (OPTIONAL,) * len(fresh),
         )
-    if len(set(names)) < n_texts:
-        repeated = X.columns[X.columns.duplicated()].unique().tolist()
-        raise ValueError(f"X repeats the column names {repeated}; make them unique.")
-    return tuple(map(str, names)) if n_texts else None
+
+    def with_profiles(self, profiles: Profiles) -> "Schema":
+        """Give the schema that has all this evidence, which includes its own."""
+        width = len(self.kinds)
+        if not self.unsettled and profiles == self.profiles:
+            return self
+        if not any(self.widths) and profiles.count(NUMBERS) == width:
+            numeric, zones = [*range(width)], (None,) * width
+            kinds = ("number",) * width
+            return Schema(self.columns, kinds, profiles, numeric, zones=zones)
+        growth = _Growth(self)
+        problems = [
+            f"{self.label(j)} {problem}."
+            for j in self.unsettled
+            if (problem := growth.place(j, profiles[j]))
+        ]
+        if problems:
+            raise UnclearColumnsError(
+                "\n".join(problems) + "\nThat can be read in more than one way. "
+                "Convert numbers and dates with pandas.to_numeric, to_datetime or "
+                "tz_localize or, if the values are labels, use astype('category')."
+            )
+        return replace(
+            self,
+            kinds=tuple(growth.kinds),
+            profiles=profiles,
+            numeric=growth.numeric,
+            categorical=growth.categorical,
+            worded=growth.worded,
+            zones=tuple(growth.zones),
+        )
+
+    def with_counts(self, n_rows: int, n_missing: np.ndarray) -> "Schema":
+        """Count more rows. A column was missing in all rows before it appeared."""
+        earlier = np.full(len(self.kinds), float(self.n_rows))
+        earlier[: len(self.n_missing)] = self.n_missing
+        return replace(self, n_rows=self.n_rows + n_rows, n_missing=earlier + n_missing)
 
 
-def _is_plain(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+class _Growth:
+    """A schema's lists, while they are added to."""
 
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.kinds, self.zones = [*schema.kinds], [*schema.zones]
+        self.numeric, self.categorical = [*schema.numeric], [*schema.categorical]
+        self.worded = [*schema.worded]
+        self._had_numbers, self._had_keys = set(self.numeric), set(self.categorical)
 
-def _as_native_floats(values: np.ndarray) -> np.ndarray:
-    if values.dtype in (np.float32, np.float64) and values.flags.aligned:
-        return values
-    return values.astype(np.float32 if values.itemsize <= 2 else np.float64)
-
-
-def plain_numbers(frame: pd.DataFrame) -> np.ndarray | None:
-    """Give a frame as floats, in one step, if all its columns are NumPy's numbers."""
-    if not all(map(_is_plain, dtypes := set(frame.dtypes.values))):
+    def place(self, j: int, profile: Any) -> str | None:
+        """Give a column the places that its profile calls for, or say what is wrong."""
+        old, has_number = self.kinds[j], j in self._had_numbers
+        if profile is self.schema.profiles[j] and (has_number or j in self._had_keys):
+            return None
+        kind, is_categorical, problem = decide(profile)
+        if problem:
+            return problem
+        if old in (*FORMS_OF_KIND, "text") and kind != old:
+            # What has been learned stays in use, and other values become categories.
+            is_alike = FORMS_OF_KIND.get(kind) == FORMS_OF_KIND.get(old)
+            kind, is_categorical = old, is_categorical or not is_alike
+        if not has_number and kind in (*FORMS_OF_KIND, "undecided"):
+            self.numeric.append(j)
+            self.zones.append(None)
+        if kind == "date" and old != "date":
+            self.zones[self.numeric.index(j)] = profile.zone
+        if is_categorical and j not in self._had_keys:
+            self.categorical.append(j)
+        if kind == "text" and old != "text":
+            self.worded.append(j)
+        self.kinds[j] = kind
         return None
-    # Left to choose, pandas makes objects of booleans beside numbers.
-    return _as_native_floats(frame.to_numpy(np.result_type(bool, *dtypes)))
-
-
-def _infer_kind(column: pd.Series) -> str:
-    if column.dtype == object:
-        return _INFERRED_KINDS.get(pd.api.types.infer_dtype(column), "category")
-    if column.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported, in column {column.name!r}.")
-    if column.dtype.kind in "mM":
-        return "date" if column.dtype.kind == "M" else "duration"
-    if isinstance(column.dtype, pd.PeriodDtype):
-        raise ValueError(f"Column {column.name!r} holds periods; use to_timestamp().")
-    is_number = column.dtype.kind == "b" or pd.api.types.is_numeric_dtype(column.dtype)
-    return "number" if is_number else "category"
-
-
-def _read_numbers(column: pd.Series, kind: str, label: str) -> np.ndarray:
-    if kind == "number" and _is_plain(column.dtype):
-        return column.to_numpy()
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
-    found = _infer_kind(column)
-    if (len(column) or column.dtype == object) and column.isna().all():
-        return np.full(len(column), np.nan)
-    try:
-        if found not in (kind, "category"):
-            raise ValueError(f"it now holds {found}s")
-        if kind == "date":
-            dates = pd.to_datetime(column, utc=True, format="ISO8601")
-            column = dates - pd.Timestamp(0, tz="UTC").as_unit("s")
-        if kind != "number":
-            column = pd.to_timedelta(column).dt.total_seconds()
-        elif found == "category":  # Dask turns object columns into text.
-            codes, values = pd.factorize(column.array)
-            texts = [str(value).strip() for value in values.tolist()]
-            numbers = [float(_WORDS.get(text.lower(), text)) for text in texts]
-            return np.array([*numbers, np.nan])[codes]
-        return column.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{label} was first seen with {kind}s, but {error}.") from None
-
-
-def _key(value: Any) -> int:
-    """Hash a category by its text, so that 1, 1.0, "1.0", " 1" and True are one value.
-
-    Stored models hold these hashes, so the rule is part of the stored format.
-    """
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    if isinstance(value, bytes):
-        value = value.decode("utf-8", "surrogateescape")
-    text = normalize("NFC", str(value).strip())
-    if not text:
-        return MISSING_KEY
-    text = {"True": "1", "False": "0"}.get(text, text)
-    if text.endswith(".0") and _WHOLE_NUMBER.fullmatch(text[:-2]):
-        text = text[:-2]
-    digest = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
-    return int.from_bytes(digest, "little")
-
-
-def _read_keys(column: pd.Series, label: str) -> np.ndarray:
-    try:
-        codes, values = pd.factorize(column.array)
-    except (TypeError, NotImplementedError) as error:
-        raise TypeError(
-            f"{label}: each argument must be a string or a number ({error})."
-        ) from None
-    return np.array([*map(_key, values.tolist()), MISSING_KEY], np.uint64)[codes]

@@ -1,7 +1,9 @@
 """Summaries of blocks. They merge, and do not depend on row order or chunking."""
 
 import math
+from collections.abc import Iterable
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +12,14 @@ from scipy.linalg import norm
 from scipy.sparse import csr_array
 
 from .._kernels.preprocessing import scan
-from .containers import Table, take_rows
+from .containers import take_rows
 from .dataset import Block, Dataset
 from .moments import Moments  # noqa: F401
-from .schema import PIECE, Schema
+from .profiles import NUMBERS
+from .schema import PIECE, Profiles, Schema, UnclearColumnsError
+from .table import Keys, Table
 
-MAX_DISTINCT = 2**16  # Counters for one categorical column.
+MAX_DISTINCT = 2**18  # Counters for one column: twice what a vocabulary keeps.
 
 
 def sample_size(n_columns: int) -> int:
@@ -94,58 +98,64 @@ def _smallest(
 
 
 class Categories(NamedTuple):
-    """How often each value of a column occurs, by its hash.
+    """How often each text of a column occurs.
 
-    Past ``MAX_DISTINCT`` values, hashes lose their ``dropped`` lowest bits, so
-    rare values share counters while frequent ones still stand out.
+    Past ``MAX_DISTINCT`` texts the rarest are forgotten, so counts may fall short.
     """
 
-    keys: np.ndarray
-    counts: np.ndarray
-    dropped: int
+    tally: dict[str, int]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.fromiter(self.tally.values(), np.int64, len(self.tally))
 
     @classmethod
-    def of(
-        cls, keys: np.ndarray, counts: np.ndarray | None = None, dropped: int = 0
-    ) -> "Categories":
-        keys, counts, _ = _smallest(keys, counts, len(keys))
-        if len(keys) <= MAX_DISTINCT:
-            return cls(keys, counts, dropped)
-        # Sorted neighbours fall together once their highest differing bit goes.
-        gaps = np.sort(keys[1:] ^ keys[:-1])
-        more = int(gaps[-MAX_DISTINCT]).bit_length()
-        return cls.of(keys >> np.uint64(more), counts, dropped + more)
+    def of(cls, keys: Keys) -> "Categories":
+        places, texts = keys.used()
+        counts = np.bincount(places, minlength=len(texts)).tolist()
+        return cls({})._add(zip(texts, counts, strict=True))
 
     def merge(self, other: "Categories") -> "Categories":
-        dropped = max(self.dropped, other.dropped)
-        keys = [
-            part.keys >> np.uint64(dropped - part.dropped) for part in (self, other)
-        ]
-        counts = np.concatenate([self.counts, other.counts])
-        return Categories.of(np.concatenate(keys), counts, dropped)
+        return self._add(other.tally.items())
+
+    def _add(self, counts: Iterable[tuple[str, int]]) -> "Categories":
+        tally = self.tally.copy()
+        for text, count in counts:
+            if count:
+                tally[text] = tally.get(text, 0) + count
+        if len(tally) > MAX_DISTINCT:
+            is_kept = np.zeros(len(tally), bool)
+            order = np.argsort(-Categories(tally).counts, kind="stable")
+            is_kept[order[:MAX_DISTINCT]] = True
+            tally = dict(compress(tally.items(), is_kept.tolist()))
+        return Categories(tally)
 
 
 class BagCounts(NamedTuple):
-    """The bag's columns that occur, in order, with their rows and sums of squares."""
+    """The bag's columns that occur, in order, and their amounts' counts and sums."""
 
     columns: np.ndarray
     rows: np.ndarray
     squares: np.ndarray
+    sums: np.ndarray
 
     @classmethod
     def of(cls, bag: csr_array) -> "BagCounts":
-        return cls._add(bag.indices, None, np.square(bag.data, dtype=np.float64))
+        present = ~np.isnan(bag.data)
+        amounts = bag.data[present].astype(np.float64)
+        return cls._add(bag.indices[present], None, amounts * amounts, amounts)
 
     @classmethod
-    def _add(
-        cls, columns: np.ndarray, rows: np.ndarray | None, squares: np.ndarray
-    ) -> "BagCounts":
+    def _add(cls, columns: np.ndarray, *weights: np.ndarray | None) -> "BagCounts":
         codes, distinct = pd.factorize(columns, sort=True)
-        rows = np.bincount(codes, rows).astype(np.int64)
-        return cls(distinct.astype(np.int64), rows, np.bincount(codes, squares))
+        rows, squares, sums = (np.bincount(codes, each) for each in weights)
+        return cls(distinct.astype(np.int64), rows.astype(np.int64), squares, sums)
 
-    def merge(self, other: "BagCounts") -> "BagCounts":
-        return self._add(*map(np.concatenate, zip(self, other, strict=True)))
+    @classmethod
+    def join(cls, parts: list["BagCounts"]) -> "BagCounts | None":
+        if len(parts) < 2:
+            return parts[0] if parts else None
+        return cls._add(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Summary(NamedTuple):
@@ -175,36 +185,104 @@ class Summary(NamedTuple):
         return sum(self.sizes)
 
 
+class _Tally:
+    """Builds a block's summary from the tables of its pieces."""
+
+    def __init__(self, block: Block, schema: Schema) -> None:
+        self.block, self.schema = block, schema
+        self.scan, self.n_rows = _Scan(len(schema.numeric)), 0
+        self.categories: list | None = None
+        self.bags: list[BagCounts] = []
+
+    def add(self, table: Table, rows: slice) -> None:
+        places, weights = (
+            np.arange(rows.start, rows.start + len(table)),
+            self.block.weights,
+        )
+        if weights is not None and not (used := weights[rows] > 0).all():
+            table, places = table[used], places[used]
+        self.latest = table
+        self.n_rows += len(table)
+        self.scan.add(table.numbers, places)
+        found = [Categories.of(table.keys[:, i]) for i in range(table.keys.shape[1])]
+        self.categories = _merge_each(self.categories, found)
+        if table.bag is not None:
+            self.bags.append(BagCounts.of(table.bag))
+
+    def finish(self, task: Any) -> Summary:
+        block, schema, places = self.block, self.schema, self.scan.places
+        if len(self.latest) == len(block.X):
+            numbers = self.scan.finish(self.latest.numbers[places])
+        else:
+            numbers = self.scan.finish(schema.read(take_rows(block.X, places)).numbers)
+        schema.refuse_infinity((numbers.low == -np.inf) | (numbers.high == np.inf))
+        return Summary(
+            (self.n_rows,),
+            block.weights is not None,
+            numbers,
+            self.categories,
+            _summarise_target(block, task),
+            0.0 if block.weights is None else norm(block.weights),
+            schema,
+            BagCounts.join(self.bags),
+        )
+
+
 def summarise(block: Block, schema: Schema, task: Any) -> Summary:
     """Check and summarise one block; ``task.summarise`` summarises its targets."""
-    weighted = block.weights is not None
     if not len(block.X):
-        return Summary((0,), weighted)
-    schema.refuse_numbers_as_text(block.X)
-    scanned, categories, n_rows = _Scan(len(schema.numeric)), None, 0
-    bags = []
+        return Summary((0,), block.weights is not None)
+    tally = _Tally(block, schema)
     for rows in schema.pieces(block.X):
-        table = schema.read(block.X, rows)
-        places = np.arange(rows.start, rows.start + len(table))
-        if block.weights is not None and not (used := block.weights[rows] > 0).all():
-            table, places = table[used], places[used]
-        n_rows += len(table)
-        bags += [] if table.bag is None else [BagCounts.of(table.bag)]
-        scanned.add(table.numbers, places)
-        categories = _merge_each(categories, _count_categories(table))
-    if len(table) == len(block.X):
-        numbers = scanned.finish(table.numbers[scanned.places])
-    else:
-        numbers = scanned.finish(
-            schema.read(take_rows(block.X, scanned.places)).numbers
-        )
-    schema.refuse_infinity((numbers.low == -np.inf) | (numbers.high == np.inf))
-    target = _summarise_target(block, task)
-    weight_norm = 0.0 if block.weights is None else norm(block.weights)
-    bag = reduce(BagCounts.merge, bags) if bags else None
-    return Summary(
-        (n_rows,), weighted, numbers, categories, target, weight_norm, None, bag
-    )
+        tally.add(schema.read(block.X, rows), rows)
+    return tally.finish(task)
+
+
+class _Attempt(NamedTuple):
+    """Some blocks' evidence, and their summary if they all were read alike."""
+
+    profiles: Profiles
+    summary: Summary | None
+
+
+def _attempt(block: Block, known: Schema, task: Any) -> _Attempt:
+    """Summarise a block as its own first piece suggests, and profile all of it."""
+    profiles, tally = known.profiles, None
+    if not len(block.X):
+        return _Attempt(profiles, summarise(block, known, task))
+    for rows in known.pieces(block.X):
+        source = known.source(block.X, rows)
+        earlier, profiles = profiles, source.add_to(profiles)
+        if not rows.start or (tally and profiles is not earlier):
+            try:
+                schema = known.with_profiles(profiles)
+            except UnclearColumnsError:  # The other rows may yet make them clear.
+                tally = None
+                continue
+            tally = tally or _Tally(block, schema)
+            if schema.layout != tally.schema.layout:
+                tally = None
+        if tally:
+            tally.add(schema.read(source), rows)
+            tally.schema = schema
+    return _Attempt(profiles, tally and tally.finish(task))
+
+
+def _merge_attempts(*attempts: _Attempt) -> _Attempt:
+    profiles = _merge_profiles(*(attempt.profiles for attempt in attempts))
+    summaries = [each.summary for each in attempts if each.summary is not None]
+    layouts = [summary.schema.layout for summary in summaries if summary.schema]
+    if len(summaries) < len(attempts) or any(each != layouts[0] for each in layouts):
+        return _Attempt(profiles, None)
+    return _Attempt(profiles, merge_summaries(*summaries))
+
+
+def _merge_profiles(first: Profiles, *others: Profiles) -> Profiles:
+    for other in others:
+        if other != first:
+            pairs = zip(first, other, strict=True)
+            first = tuple(a.merge(b) if a and b else None for a, b in pairs)
+    return first
 
 
 def _summarise_target(block: Block, task: Any) -> Any:
@@ -216,10 +294,6 @@ def _summarise_target(block: Block, task: Any) -> Any:
         for rows in pieces
     )
     return reduce(lambda a, b: a.merge(b), found)
-
-
-def _count_categories(table: Table) -> list[Categories]:
-    return [Categories.of(keys) for keys in table.keys.T]
 
 
 def _merge_each(left: list | None, right: list) -> list:
@@ -239,8 +313,8 @@ def merge_summaries(*summaries: Summary) -> Summary:
         reduce(_merge_each, (summary.categories for summary in full)),
         reduce(lambda a, b: a.merge(b), (summary.target for summary in full)),
         math.hypot(*(summary.weight_norm for summary in full)),
-        None,
-        full[0].bag and reduce(BagCounts.merge, (s.bag for s in full if s.bag)),
+        full[0].schema,
+        BagCounts.join([summary.bag for summary in full if summary.bag]),
     )
 
 
@@ -256,12 +330,41 @@ def require_rows(summary: Summary) -> Summary:
 def summarise_data(
     data: Dataset, task: Any, known: Schema | None = None, *, grow: bool = True
 ) -> Summary:
-    """Check and summarise data in one pass; ``known`` has any earlier columns."""
-    schema = known or Schema.infer(data.sample)
-    summary = data.reduce(summarise, merge_summaries, schema, task)
-    return require_rows(summary)._replace(schema=schema)
+    """Check and summarise data, and decide its columns' kinds from all of it.
+
+    ``known`` has any earlier columns, which the data may ``grow``. It takes one
+    pass, or two if some blocks alone suggest other kinds than all do together.
+    """
+    sample, summary = data.sample, None
+    if isinstance(sample, Table):
+        schema = sample.schema if known is None else known
+        schema = schema.following(sample) if grow else schema
+    elif known is not None and not grow:
+        schema = known
+    else:
+        known = Schema.blank(sample) if known is None else known.following(sample)
+        profiles, summary = data.reduce(_attempt, _merge_attempts, known, task)
+        schema = known.with_profiles(profiles)
+    if summary is None or (summary.schema or schema).layout != schema.layout:
+        summary = data.reduce(summarise, merge_summaries, schema, task)
+    require_rows(summary)
+    n_missing = np.zeros(len(schema.kinds))
+    n_missing[schema.numeric] = summary.numbers.missing
+    n_missing[schema.categorical] = [c.tally.get("", 0) for c in summary.categories]
+    return summary._replace(schema=schema.with_counts(summary.n_rows, n_missing))
+
+
+def _profile(block: Block, blank: Schema) -> Profiles:
+    return blank.profile(block.X)
 
 
 def infer_schema(data: Dataset) -> Schema:
-    """Decide the columns' kinds."""
-    return Schema.infer(data.sample)
+    """Decide the columns' kinds from all the data, in one pass unless types tell."""
+    if isinstance(data.sample, Table):
+        return data.sample.schema
+    blank = Schema.blank(data.sample)
+    if blank.n_sparse or (
+        data.block is None and blank.source(data.sample).floats is not None
+    ):
+        return blank.with_profiles((NUMBERS,) * len(blank.kinds))
+    return blank.with_profiles(data.reduce(_profile, _merge_profiles, blank))

@@ -6,18 +6,24 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags
 
 from .._data.dataset import Dataset
 from .._data.schema import Schema
+from .._data.table import Table
+from .._model.encoder import Encoder
 from .._model.predictor import respond_in_pieces
 from .._parallel.executors import Executor
 from .._storable import Storable
-from .columns import check_columns
+from .columns import check_columns, describe_columns
 from .lazy import respond
 from .validation import Rule, check_parameters
+
+# Set only while the names are hidden: None once assigned that, False once deleted.
+_NAMES_SHOWN = "_names_shown"
 
 
 class TableEstimator(Storable, BaseEstimator):
@@ -59,10 +65,38 @@ class TableEstimator(Storable, BaseEstimator):
         return self._schema.n_columns
 
     @property
-    def feature_names_in_(self) -> np.ndarray:
-        if self._schema.names is None:
+    def feature_names_in_(self) -> np.ndarray | None:
+        names = vars(self).get(_NAMES_SHOWN, self._schema.names is not None)
+        if names is False:
             raise AttributeError("feature_names_in_: X had no column names.")
-        return np.array(self._schema.names, dtype=object)
+        return names and np.array(self._schema.names, dtype=object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        """Hide the names, as SHAP does in order to pass arrays, or show them again."""
+        if names is None:
+            vars(self)[_NAMES_SHOWN] = None
+        elif tuple(names) == self._schema.names:
+            vars(self).pop(_NAMES_SHOWN, None)
+        else:
+            raise ValueError(
+                "feature_names_in_ can only be None or the names seen in training; "
+                "rename the columns of X instead."
+            )
+
+    @feature_names_in_.deleter
+    def feature_names_in_(self) -> None:
+        vars(self)[_NAMES_SHOWN] = False
+
+    @property
+    def columns_(self) -> pd.DataFrame:
+        return describe_columns(self._schema, self._encoder)
+
+    @property
+    def _encoder(self) -> Encoder | None:
+        """The encoder, if one reads all the rows."""
+        encoder = getattr(getattr(self._fitted, "model", None), "encoder", None)
+        return encoder if isinstance(encoder, Encoder) else None
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fit is not None
@@ -87,6 +121,8 @@ class TableEstimator(Storable, BaseEstimator):
         data = Dataset(executor, X, y, weights, groups)
         if continuing:
             check_columns(self, self._schema, data.sample)
+        else:
+            vars(self).pop(_NAMES_SHOWN, None)
         if data.y_shape == (1,) and is_classifier(self):
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected.",
@@ -104,15 +140,10 @@ def pair_validation(data: Dataset, X_val: Any, y_val: Any) -> Dataset | None:
         raise ValueError("Pass X_val and y_val together, or neither.")
     try:
         validation = Dataset(data.executor, X_val, y_val)
+        if not isinstance(data.sample, Table):
+            Schema.blank(data.sample).source(validation.sample, slice(0, 1))
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from error
-    expected, found = (Schema.infer(d.sample) for d in (data, validation))
-    names_differ = expected.names and found.names and expected.names != found.names
-    if names_differ or len(expected.kinds) != len(found.kinds):
-        wanted, given = (
-            s.names or f"{len(s.kinds)} features" for s in (expected, found)
-        )
-        raise ValueError(f"X_val has {given}, but X has {wanted}.")
     n_wanted, n_given = (int(np.prod(d.y_shape)) for d in (data, validation))
     if n_given != n_wanted:
         raise ValueError(f"y_val has {n_given} column(s), but y has {n_wanted}.")

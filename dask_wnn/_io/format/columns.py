@@ -1,33 +1,110 @@
-"""A schema and a vocabulary, stored."""
+"""A schema, a vocabulary and a table, stored."""
 
-from ..._data.containers import Table
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..._data.profiles import NUMBERS, Profile, Sampled
 from ..._data.schema import Schema
+from ..._data.table import Keys, Table, as_objects
+from ..._data.values import FORMS_OF_KIND
 from ..._model.vocabulary import Vocabulary
 from .checks import require
 
+_KINDS = {*FORMS_OF_KIND, "category", "text", "undecided"}
+_PLACES = "numeric", "categorical", "worded"
+
+
+def pack_texts(texts: Sequence[str]) -> dict:
+    """Give texts as arrays, since a file has far more room for those than for JSON."""
+    joined = "".join(texts).encode("utf-8", "surrogatepass")
+    lengths = np.fromiter(map(len, texts), np.int32, len(texts))
+    return {"utf8": np.frombuffer(joined, np.uint8), "lengths": lengths}
+
+
+def _unpack_texts(state: dict) -> list[str]:
+    joined = state["utf8"].tobytes().decode("utf-8", "surrogatepass")
+    edges = [0, *state["lengths"].cumsum().tolist()]
+    require(edges[-1] == len(joined), "list of texts")
+    return [joined[start:stop] for start, stop in pairwise(edges)]
+
+
+def _pack_profile(profile: Profile | None) -> tuple | int | None:
+    if profile is None or profile == NUMBERS:
+        return profile and 0  # The commonest one, kept short.
+    return (*profile[:-1], [value for sampled in profile.sample for value in sampled])
+
+
+def _unpack_profile(state: tuple | int | None) -> Profile | None:
+    if not isinstance(state, tuple):
+        return None if state is None else NUMBERS
+    forms, typed, zone, unclear, flat = state
+    size = len(Sampled._fields)
+    sample = (Sampled(*flat[i : i + size]) for i in range(0, len(flat), size))
+    return Profile(forms, typed, zone, unclear, tuple(sample))
+
 
 def pack_schema(schema: Schema) -> dict:
-    return {"names": schema.names, "kinds": schema.kinds, "n_sparse": schema.n_sparse}
+    return {
+        "columns": schema.columns,
+        "kinds": schema.kinds,
+        "profiles": [*map(_pack_profile, schema.profiles)],
+        **{name: np.array(getattr(schema, name), np.int64) for name in _PLACES},
+        "zones": schema.zones,
+        "n_sparse": schema.n_sparse,
+        "n_rows": schema.n_rows,
+        "n_missing": schema.n_missing,
+    }
 
 
 def unpack_schema(state: dict) -> Schema:
-    return Schema(state["names"], state["kinds"], state["n_sparse"])
+    places = {name: state[name].tolist() for name in _PLACES}
+    profiles = tuple(map(_unpack_profile, state["profiles"]))
+    schema = Schema(**state | places | {"profiles": profiles})
+    used = {j for columns in places.values() for j in columns}
+    require(used == set(range(len(schema.kinds))), "list of columns")
+    require(set(schema.kinds) <= _KINDS, "list of columns")
+    require(len(schema.labels) == schema.n_columns, "list of columns")
+    require(len(profiles) == len(schema.kinds), "list of columns")
+    require(len(schema.zones) == len(schema.numeric), "list of time zones")
+    return schema
 
 
 def pack_vocabulary(vocabulary: Vocabulary) -> dict:
-    return {"keys": vocabulary.keys, "dropped": vocabulary.dropped}
+    return {
+        "values": pack_texts(vocabulary.values),
+        "counts": vocabulary.counts,
+        "dropped": vocabulary.dropped,
+    }
 
 
 def unpack_vocabulary(state: dict) -> Vocabulary:
-    return Vocabulary(state["keys"], state["dropped"])
+    values = tuple(_unpack_texts(state["values"]))
+    require(state["counts"].shape == (len(values),), "list of categories")
+    return Vocabulary(values, state["counts"], state["dropped"])
 
 
 def pack_table(table: Table) -> dict:
-    return {"numbers": table.numbers, "keys": table.keys}
+    """Give a table's rows. They are read back with the schema that read them."""
+    keys, bag = table.keys.compact(), table.bag
+    return {
+        "numbers": table.numbers,
+        "codes": keys.codes,
+        "texts": pack_texts(keys.texts.tolist()),
+        "bag": None if bag is None else (bag.data, bag.indices, bag.indptr),
+    }
 
 
 def unpack_table(state: dict, schema: Schema) -> Table:
-    table = Table(state["numbers"], state["keys"], None, schema)
-    shapes = (len(table), len(schema.numeric)), (len(table), len(schema.categorical))
-    require((table.numbers.shape, table.keys.shape) == shapes, "window")
-    return table
+    numbers, codes, bag = state["numbers"], state["codes"], state["bag"]
+    texts = as_objects(_unpack_texts(state["texts"]))
+    require(numbers.ndim == codes.ndim == 2 and len(numbers) == len(codes), "window")
+    require(((codes >= 0) & (codes < len(texts))).all(), "window")
+    if bag is not None:
+        bag = csr_array(bag, (len(numbers), schema.bag_width))
+        bag.check_format()
+    table = Table(numbers, Keys(codes, texts), bag)
+    require(all(np.less_equal(table.widths, schema.widths)), "window")
+    return table.resized(schema.widths, schema)

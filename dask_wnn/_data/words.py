@@ -1,0 +1,55 @@
+"""Count the words of free text into a fixed range of columns."""
+
+import re
+from zlib import crc32
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array, vstack
+
+from .profiles import IDEOGRAPHS
+
+# The hash and this range are part of the stored format.
+N_WORD_COLUMNS = 2**20
+_FEW_TEXTS = 16  # Below this, plain Python beats Arrow's overhead.
+_TEXTS_AT_ONCE = 2**14  # Bounds the memory that their words take.
+_find_words = re.compile(rf"[{IDEOGRAPHS}]|[^\W{IDEOGRAPHS}]+|[!?$%]").findall
+
+
+def word_columns(text: str) -> list[int]:
+    """Give the column of each word in a text."""
+    words = _find_words(text.lower())
+    return [crc32(word.encode()) % N_WORD_COLUMNS for word in words]
+
+
+def count_columns(rows: list[list[int]], width: int) -> csr_array:
+    """Count how often each row lists each column."""
+    columns = np.array([column for row in rows for column in row], np.int32)
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    amounts = np.ones(len(columns), np.float32)
+    counts = csr_array((amounts, columns, starts), (len(rows), width))
+    counts.sum_duplicates()
+    return counts
+
+
+def count_words(texts: list[str]) -> csr_array:
+    """Give (texts, N_WORD_COLUMNS) counts, as float32."""
+    if len(texts) <= _FEW_TEXTS:
+        return count_columns([*map(word_columns, texts)], N_WORD_COLUMNS)
+    starts = range(0, len(texts), _TEXTS_AT_ONCE)
+    return vstack([_count_many(texts[i : i + _TEXTS_AT_ONCE]) for i in starts], "csr")
+
+
+def _count_many(texts: list[str]) -> csr_array:
+    """Arrow splits at spaces, so that Python sees each distinct piece only once."""
+    encoded = [text.encode("utf-8", "ignore") for text in texts]
+    split = pc.ascii_split_whitespace(pa.array(encoded, pa.large_string()))
+    pieces = split.flatten().dictionary_encode()
+    words = [*map(word_columns, pieces.dictionary.to_pylist())]
+    amounts = np.ones(len(pieces), np.float32)
+    layout = pieces.indices.to_numpy(), split.offsets.to_numpy()
+    uses = csr_array((amounts, *layout), (len(texts), len(words)))
+    counts = uses @ count_columns(words, N_WORD_COLUMNS)
+    counts.sort_indices()
+    return counts
