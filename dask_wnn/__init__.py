@@ -8,6 +8,7 @@ from .feature_selection import TStatisticSelector
 from .model_selection import make_indexable
 from .persistence import load, save
 
+__version__ = "0.2.0"
 __all__ = [
     "ReorderingEnsembleClassifier",
     "SlidingWindowLearner",

@@ -8,8 +8,7 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.labels import unite_labels
-from .._data.schema import Schema
-from .._data.summaries import Summary, summarise_data
+from .._data.summaries import Summary, infer_schema, summarise_data
 from .._model.objectives import ClassCounts, ClassObjective
 from .._training.fitting import require_classes, summarise_validation
 from .._training.seeds import draw_seed
@@ -94,7 +93,7 @@ def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit
     members = make_members(settings.estimator, settings.n_estimators, seed)
 
     # Summarise, for the networks' scaling.
-    label_counts, schema = count_labels(data), Schema.infer(data.sample)
+    label_counts, schema = count_labels(data), infer_schema(data)
     summary = Summary((), target=label_counts.labels)
     networks = [member._params for member in members if is_network(member)]
     require_classes(summary, networks)

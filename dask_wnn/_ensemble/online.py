@@ -10,7 +10,7 @@ import numpy as np
 
 from .._data.dataset import Block, Dataset
 from .._data.labels import distinct_labels, unite_labels
-from .._data.schema import Schema
+from .._data.summaries import infer_schema
 from .._model.objectives import ClassCounts, ClassObjective
 from .._online import update as online
 from .._parallel.executors import Executor
@@ -33,7 +33,7 @@ def _start(settings: Any, data: Dataset, labels: ClassCounts) -> EnsembleFit:
     nothing = np.zeros(len(labels.classes))
     labels = labels._replace(counts=nothing, weights=nothing, weight=0.0)
     committee = Committee(
-        *(Schema.infer(data.sample), ClassObjective(labels, None)),
+        *(infer_schema(data), ClassObjective(labels, None)),
         *(tuple(members), selection.weights),
     )
     sampling = "reorder" if settings.sampling == "auto" else settings.sampling
