@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 NETWORK = "a WNNClassifier or WNNRegressor"
 
 
-def axes_or_new(ax: Axes | None, height: float | None = None) -> Axes:
-    """Give ``ax``, or those of a new figure, which may have its own height."""
-    size = None if height is None else (plt.rcParams["figure.figsize"][0], height)
-    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+def axes_or_new(ax: Axes | None, inches: tuple[float, float] | None = None) -> Axes:
+    """Give ``ax``, or those of a new figure."""
+    return plt.subplots(figsize=inches, layout="constrained")[1] if ax is None else ax
 
 
 def fitted_attribute(owner: Any, attribute: str, expected: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from scipy.sparse import csr_array, issparse
 from sklearn.base import is_classifier
 
@@ -16,7 +16,8 @@ from .._data.partitions import is_lazy
 from ._common import NETWORK, axes_or_new, fitted_attribute
 
 _UP, _DOWN, _REST = "tab:red", "tab:blue", "silver"
-_BAR_INCHES = 0.3
+_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+_WIDTH, _BAR = 7.0, 0.3  # Inches.
 
 
 def _largest(sizes: np.ndarray, n_features: int) -> np.ndarray:
@@ -68,10 +69,11 @@ def plot_importances(
     """
     shares = fitted_attribute(model, "feature_importances_", NETWORK)
     shown = _largest(shares, n_features)
-    ax = axes_or_new(ax, 1 + _BAR_INCHES * len(shown))
+    ax = axes_or_new(ax, (_WIDTH, 1 + _BAR * len(shown)))
     ax.bar_label(ax.barh(range(len(shown)), shares[shown]), fmt="{:.1%}", padding=3)
     _name_bars(ax, [_name(model, j) for j in shown])
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter("{x:.1%}" if shares.max() < 0.05 else "{x:.0%}")
+    ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], nbins=5))
     ax.margins(x=0.1)
     note = f" ({len(shown)} of {len(shares):,} columns)" * (len(shown) < len(shares))
     ax.set_xlabel(f"share of importance{note}")
@@ -161,12 +163,12 @@ def plot_contributions(
         steps, colours = np.append(steps, parts.sum() - steps.sum()), [*colours, _REST]
 
     ax, ends = (
-        axes_or_new(ax, 1.4 + _BAR_INCHES * len(steps)),
+        axes_or_new(ax, (_WIDTH, 1.4 + _BAR * len(steps))),
         baseline + steps.cumsum(),
     )
     bars = ax.barh(range(len(steps)), steps, 0.7, ends - steps, color=colours)
     labels = [f"{'−' if step < 0 else '+'}{_number(abs(step))}" for step in steps]
-    ax.bar_label(bars, labels, padding=3, fontsize="small")
+    ax.bar_label(bars, labels, padding=3, fontsize="small", bbox=_BACKING)
     for at, style, name in (baseline, ":", "baseline"), (ends[-1], "-", "this row"):
         ax.axvline(
             at, c="grey", ls=style, lw=1, zorder=0, label=f"{name}: {_number(at)}"

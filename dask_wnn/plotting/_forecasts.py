@@ -85,21 +85,19 @@ def plot_forecast(
     times, truth, known = times[order], truth[order], np.isfinite(truth[order])
     curves = np.sort(predicted.reshape(len(times), -1)[order], axis=1)
 
-    ax = axes_or_new(ax)
+    ax = axes_or_new(ax, (10, 4))
     for i in range(len(levels) // 2):
         band, ends = curves[:, [i, -1 - i]], (levels[i], levels[-1 - i])
         label = f"{100 * ends[0]:g}% to {100 * ends[1]:g}%"
         if known.any():
             tally = RegressionTally.of(truth[known], band[known], None, ends)
             label += f" (holds {tally.values()[-1]:.0%})"
-        ax.fill_between(
-            times, *band.T, color=_COLOUR, alpha=0.2 + 0.1 * i, lw=0, label=label
-        )
+        ax.fill_between(times, *band.T, color=_COLOUR, alpha=0.25, lw=0, label=label)
     if curves.shape[1] % 2:
         level = levels[len(levels) // 2] if levels else None
         names = {None: "prediction", 0.5: "median"}
         label = names.get(level) or f"{100 * (level or 0):g}% quantile"
-        ax.plot(times, curves[:, curves.shape[1] // 2], c=_COLOUR, label=label)
+        ax.plot(times, curves[:, curves.shape[1] // 2], c=_COLOUR, lw=1, label=label)
     if known.any():
         ax.plot(times, truth, ".", c="black", ms=4, label="observed")
     if isinstance(times, pd.DatetimeIndex):

@@ -36,7 +36,7 @@ def draw_inputs(encoder: Encoder, rng: np.random.Generator) -> Inputs:
     draws = rng.normal(size=(n_rows, len(scaling.centre)))
     numbers = (scaling.centre + scaling.scale * draws).clip(*scaling.extremes)
     columns[: len(scaling.inputs)] = scaling.apply(numbers)
-    counts = []
+    counts = [np.append(1, vocabulary.counts) for vocabulary in encoder.vocabularies]
     counts += [np.arange(e.size) > 0 for e in encoder.embeddings[len(counts) :]]
     for row, weights in zip(columns[encoder.n_numbers :], counts, strict=False):
         totals = weights.cumsum()
