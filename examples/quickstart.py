@@ -1,27 +1,24 @@
 """Train a wavelet network on a local Dask cluster, beside scikit-learn's MLP.
 
-    python quickstart.py                      # handwritten digits, from scikit-learn
+    python quickstart.py                      # made-up orders: dates, text and gaps
     python quickstart.py loans.csv default    # your CSV or Parquet, and its target
 
 This file needs nothing but the installed package, so copy it wherever you like.
 """
 
 import argparse
-import csv
-import gzip
-import re
 import sys
 import time
 import warnings
-from itertools import islice, product
 from pathlib import Path
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 from distributed import Client
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -30,11 +27,38 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from dask_wnn import WNNClassifier, WNNRegressor
 
 MLP_ROWS = 20_000  # The MLP works in memory, so past this size it gets a sample.
-COMMA_NUMBER = r'(?m)(^|[;\t|])[" ]*-?(0,\d+|\d+,(\d\d?|\d{4,}))[" ]*($|[;\t|])'
-NUMBER_OR_DATE = (
-    r"[-+−($€£ ]*\d[\d.,'’/:T\s+-]*([eE][-+]?\d+|[AP]M|Z)?[%€$)\s]*"
-    r"|(\d\d?[ -])?[A-Z][a-z]{2,8}[ -](\d\d?, \d{4}|(19|20)\d\d)"
-)
+PLAIN_CSV = "Save it with commas between values, and the names on its first line."
+
+
+def make_orders(n_rows=8000):
+    """Make up a shop's orders as it would export them, and whether each came late."""
+    rng = np.random.default_rng(0)
+    seconds = rng.integers(0, 365 * 86_400, n_rows)
+    placed = pd.Timestamp("2024-01-01") + pd.to_timedelta(seconds, "s")
+    carriers = {"post": 0.8, "courier": -1.2, "freight": 0.3, None: 0.0}
+    wishes = {"leave it at": -1.5, "ring twice at": 0.0, "needs a signature at": 2.0}
+    places = ["the front door", "the side gate", "reception", "the garage"]
+    carrier, wish, place = (
+        rng.choice(list(options), n_rows) for options in (carriers, wishes, places)
+    )
+    weight = rng.lognormal(0.5, 0.9, n_rows).round(2)
+    orders = pd.DataFrame(
+        {
+            "placed": placed.strftime("%Y-%m-%d %H:%M"),
+            "carrier": carrier,
+            "weight": np.where(rng.random(n_rows) < 0.1, np.nan, weight),
+            "note": [
+                f"{a} {b}, house {rng.integers(1, 300)}"
+                for a, b in zip(wish, place, strict=True)
+            ],
+        }
+    )
+    risk = np.log(weight) + 2 * (placed.hour >= 16) + 2 * (placed.dayofweek >= 4) - 2.5
+    risk += np.array(
+        [carriers[c] + wishes[w] for c, w in zip(carrier, wish, strict=True)]
+    )
+    is_late = rng.logistic(size=n_rows) < 2 * risk
+    return orders.assign(target=np.where(is_late, "late", "on time"))
 
 
 def compare(frame, target, task):
@@ -44,15 +68,16 @@ def compare(frame, target, task):
     task = task or guess_task(frame[target])
     print(f"Task: {task} of {target!r} from {len(features)} features.")
 
-    # The wavelet network takes the partitions as they are: text, gaps and all.
+    # The wavelet network takes the partitions as they are: dates, text and gaps.
     WNN = WNNClassifier if task == "classification" else WNNRegressor
-    wnn = WNN(random_state=0, verbose=1)
+    wnn = WNN(random_state=0)
     start = time.perf_counter()
     wnn.fit(train[features], train[target])
     results = [(WNN.__name__, wnn, len(train), time.perf_counter() - start)]
+    print(f"\nHow the columns were read:\n{wnn.columns_.dropna(axis=1, how='all')}")
 
     train, test = sample(train, MLP_ROWS), sample(test, 5 * MLP_ROWS)
-    mlp = make_mlp(train[features], task)
+    mlp = make_mlp(wnn.columns_["kind"], task, early_stopping=len(train) > 2000)
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         mlp.fit(train[features], train[target].to_numpy())
@@ -81,26 +106,42 @@ def sample(frame, n_rows):
     return (frame if share >= 1 else frame.sample(frac=share, random_state=0)).compute()
 
 
-def make_mlp(X, task):
-    """Give scikit-learn's default MLP, with the preparation that it needs."""
-    dates = X.select_dtypes(["datetime", "datetimetz", "timedelta"]).columns
-    numbers = X.select_dtypes(["number", "bool"]).columns.difference(dates)
-    scale = SimpleImputer(add_indicator=True), StandardScaler()
-    as_floats = FunctionTransformer(lambda part: part.astype(float))
-    as_days = FunctionTransformer(
-        lambda part: part.apply(lambda c: (c - X[c.name].min()) / pd.Timedelta(days=1))
-    )
+def as_text(values):
+    return values.astype("string").fillna("")
+
+
+def make_mlp(kinds, task, **settings):
+    """Give scikit-learn's MLP, with the preparation that it needs."""
+
+    def as_floats(convert):
+        each = FunctionTransformer(lambda part: part.apply(convert).astype(float))
+        return make_pipeline(each, SimpleImputer(add_indicator=True), StandardScaler())
+
+    def as_days(column):
+        dates = pd.to_datetime(column, "coerce", utc=True, format="mixed")
+        return (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+
+    numbers, dates = (kinds.index[kinds.str.startswith(k)] for k in ("number", "date"))
     prepare = make_column_transformer(
-        (make_pipeline(as_floats, *scale), numbers),
-        (make_pipeline(as_days, as_floats, *scale), dates),
+        (as_floats(lambda column: pd.to_numeric(column, "coerce")), numbers),
+        (as_floats(as_days), dates),
+        *(
+            (
+                make_pipeline(
+                    FunctionTransformer(as_text), TfidfVectorizer(max_features=500)
+                ),
+                name,
+            )
+            for name in kinds.index[kinds == "text"]
+        ),
         remainder=make_pipeline(
-            FunctionTransformer(lambda part: part.astype(str)),
+            FunctionTransformer(as_text),
             OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=100),
         ),
     )
     if task == "classification":
-        return make_pipeline(prepare, MLPClassifier(random_state=0))
-    mlp = make_pipeline(prepare, MLPRegressor(random_state=0))
+        return make_pipeline(prepare, MLPClassifier(random_state=0, **settings))
+    mlp = make_pipeline(prepare, MLPRegressor(random_state=0, **settings))
     return TransformedTargetRegressor(mlp, transformer=StandardScaler())
 
 
@@ -109,95 +150,56 @@ def read_frame(path, target, encoding):
     if not (path.is_dir() or path.suffix.lower() in (".parquet", ".parq", ".pq")):
         return dd.from_pandas(read_csv(path, target, encoding), chunksize=250_000)
     frame = dd.read_parquet(path)
-    if target not in frame.columns:
-        raise ValueError(f"{path} has no column {target!r}: {list(frame)[:20]}.")
+    require_target(frame, target, path)
     return frame
 
 
 def read_csv(path, target, encoding):
-    """Read a CSV file as spreadsheets save them, or name the line that is unclear."""
-    opener = gzip.open if path.suffix == ".gz" else open
-    with opener(path, "rt", encoding=encoding) as file, warnings.catch_warnings():
-        lines = list(islice(file, 200))
-        top, mark, names = find_header(lines, target, path)
-        # "1,5" proves a decimal comma, whereas "1,500" could be a whole number.
-        commas = mark != "," and re.search(COMMA_NUMBER, "".join(lines[top + 1 :]))
-        file.seek(0)
+    """Read comma-separated values, whose first line names the columns."""
+    try:
         # Rows that are longer than the header must not just be cut short.
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        frame = pd.read_csv(
-            file,
-            sep=mark,
-            skiprows=top,
-            decimal="," if commas else ".",
-            na_values=["?", "-", "."],
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            index_col=False,
-            low_memory=False,
-        ).set_axis(names, axis=1)
-    frame.index += top + 2  # Line numbers, for messages.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            frame = pd.read_csv(
+                path,
+                encoding=encoding,
+                index_col=False,
+                skipinitialspace=True,
+                low_memory=False,
+            )
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        raise ValueError(f"{path}: {str(error).strip()} {PLAIN_CSV}") from None
+    require_target(frame, target, path)
     # A column with no name is empty, or holds row numbers, which can leak the class.
-    frame = frame.loc[:, frame.columns != ""].dropna(how="all").infer_objects()
+    frame = frame.loc[:, ~frame.columns.str.startswith("Unnamed: ")].dropna(how="all")
     if frame.empty:
         raise ValueError(f"{path} has no rows under its header.")
-    for name in frame.select_dtypes(exclude=["number", "bool"]):
-        frame[name] = read_text(frame[name], path)
-    unusable = frame[target].isna()
+    unusable = frame[target].isna() | (frame[target] == target)
     unusable.iloc[-1] |= str(frame.iloc[-1, 0]).lower() in ("total", "sum")
     if unusable.any():
-        line = unusable.idxmax()
-        raise ValueError(f"{path}, line {line}: a total, or no {target!r}; remove it.")
+        raise ValueError(
+            f"{path}: row {unusable.idxmax() + 1} under the header is a total or a "
+            f"second header, or has no {target!r}; remove it."
+        )
     if frame[target].dtype == float:  # An empty row turns the label 1 into 1.0.
         frame[target] = pd.to_numeric(frame[target], downcast="integer")
     return frame.reset_index(drop=True)
 
 
-def find_header(lines, target, path):
-    """Give the place, separator and names of the first line that names the target."""
-    for (top, line), mark in product(enumerate(lines), ",;\t|"):
-        cells = next(csv.reader([line], delimiter=mark, skipinitialspace=True))
-        names = [cell.strip() for cell in cells]
-        given = [name for name in names if name]
-        if target in given and len(given) > 1:
-            if len(set(given)) < len(given):
-                raise ValueError(f"{path}, line {top + 1}: a column name is repeated.")
-            return top, mark, names
-    raise ValueError(
-        f"{path} has no header with a column {target!r} beside the features. "
-        f"It begins {''.join(lines[:1])[:200]!r}."
-    )
-
-
-def read_text(column, path):
-    """Parse ISO dates. Refuse numbers and dates that would pass for categories."""
-    text = column.dropna().astype(str).str.strip()
-    is_date = text.str.match(r"\d{4}-\d\d-\d\d")
-    if is_date.all():
-        return pd.to_datetime(text, format="ISO8601", utc=True)
-    if text.nunique() > 12 and text.str.fullmatch(NUMBER_OR_DATE).mean() > 0.8:
-        line = (is_date | pd.to_numeric(text, errors="coerce").notna()).idxmin()
+def require_target(frame, target, path):
+    if target not in frame.columns:
+        advice = "" if isinstance(frame, dd.DataFrame) else f" {PLAIN_CSV}"
         raise ValueError(
-            f"{path}, line {line}: cannot read {text[line]!r} in {column.name!r}. "
-            "Write numbers as 1234.5 and dates as 2024-01-31, start codes with a "
-            "letter, leave missing values empty, and remove totals and notes."
+            f"{path} has no column {target!r}, only {list(frame)[:20]}.{advice}"
         )
-    return text.str.normalize("NFKC")  # So that text which looks alike is alike.
 
 
 def run(main):
-    """Call ``main``, and report bad input in one line rather than a traceback."""
+    """Call ``main``, and report bad input briefly rather than with a traceback."""
     try:
         main()
     except UnicodeError as error:
         sys.exit(f"error: {error}. Save the file as UTF-8, or pass --encoding.")
-    except (
-        OSError,
-        ValueError,
-        TypeError,
-        csv.Error,
-        pd.errors.ParserWarning,
-    ) as error:
+    except (OSError, ValueError, TypeError) as error:
         sys.exit(f"error: {error}")
 
 
@@ -211,7 +213,8 @@ def main():
     if options.path:
         frame = read_frame(options.path, options.target, options.encoding)
     else:
-        frame = dd.from_pandas(load_digits(as_frame=True).frame, npartitions=4)
+        frame = dd.from_pandas(make_orders(), npartitions=4)
+    print(frame.head(3).to_string(max_cols=8, max_colwidth=32), "\n")
 
     local = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with Client(n_workers=2, worker_dashboard_address="127.0.0.1:0", **local) as client:

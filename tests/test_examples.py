@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import dask.dataframe as dd
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
@@ -69,7 +71,8 @@ def test_the_quick_start_works_alone(tmp_path):
         for line in done.stdout.splitlines()
         if "accuracy" in line
     ]
-    assert len(scores) == 2 and min(scores) > 0.9
+    assert len(scores) == 2 and min(scores) > 0.7
+    assert all(f" {kind} " in done.stdout for kind in ("date", "text", "category"))
 
 
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
@@ -91,10 +94,8 @@ SAVED = {
     "windows": lambda frame: (
         "\ufeff" + frame.to_csv(index=False, lineterminator="\r\n")
     ),
-    "decimal commas": lambda frame: frame.to_csv(index=False, sep=";", decimal=","),
-    "tabs": lambda frame: frame.to_csv(index=False, sep="\t"),
+    "spaces": lambda frame: frame.to_csv(index=False).replace(",T", ", T"),
     "row numbers": lambda frame: frame.to_csv(),
-    "title": lambda frame: "Sales, 2024\n\n" + frame.to_csv(index=False),
     "empty rows": lambda frame: frame.to_csv(index=False) + "\n,,,,\n",
     "trailing commas": lambda frame: frame.to_csv(index=False).replace("\n", ",\n"),
 }
@@ -105,20 +106,19 @@ def test_csv_files_read_alike_however_saved(example, tmp_path, way):
     path = tmp_path / "t.csv.gz"
     path.write_bytes(gzip.compress(SAVED[way](table()).encode()))
     frame = example("quickstart").read_csv(path, "target", "utf-8-sig")
-    expected = table().assign(day=lambda t: pd.to_datetime(t["day"], utc=True))
-    assert frame.to_dict("list") == expected.to_dict("list")
-    assert [dtype.kind for dtype in frame.dtypes] == list("MOfbi")
+    assert frame.to_dict("list") == table().to_dict("list")
+    assert frame["target"].dtype.kind == "i"
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("target", "Target", "no header with a column 'target'"),
-        ("paid", "city", "line 1: a column name is repeated"),
+        ("target", "Target", "no column 'target', only .*'Target'"),
+        ("day,", "Sales, 2024\nday,", "names on its first line"),
+        (",target", ";target", "commas between values"),
         ("day,", "", "Length of header"),
-        ("2024-01-03", "03/01/2024", "line 4: cannot read '03/01/2024'"),
-        (str(table()["amount"][1]), '"1,234.5"', "line 3: cannot read '1,234.5'"),
-        (",0\n", ",\n", "line 2: a total, or no 'target'"),
+        ("2024-01-03", "2024-01-03,1", "Expected 5 fields in line 4"),
+        (",0\n", ",\n", "row 1 under the header .* has no 'target'"),
         ("ü", "\udcfc", "--encoding"),
     ],
 )
@@ -175,12 +175,23 @@ def test_gene_expression_asks_openml_for_the_given_id(run, example, monkeypatch)
 
 
 def test_gas_sensors(run):
-    tables = run("gas_sensors")
+    tables = run("gas_sensors", "--only", "errors")
     errors = tables["gas"].set_index(["target", "settings", "wavelet"])["chronological"]
     for target in "CO", "Ethylene", "CO and Ethylene":
         baseline = float(errors[target, "mean predictor", "–"])
         assert float(errors[target, "default", "morlet"]) < baseline / 3
-    assert tables["gas-speed-up"]["speed-up"][0] == "1.00"
+
+
+def test_a_speed_up_is_one_replicas_time_over_that_of_several(example, monkeypatch):
+    module = example("gas_sensors")
+    clock = iter([0.0, 6.0, 10.0, 12.0])
+    monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=clock.__next__))
+    monkeypatch.setattr(module, "joblib", SimpleNamespace(cpu_count=lambda: 2))
+    local = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    monkeypatch.setattr(module, "local_cluster", lambda n: Client(n_workers=n, **local))
+    frame = dd.from_pandas(table()[["amount", "target"]], npartitions=4)
+    rows = list(module.speed_up(frame, "amount", 0, 1))
+    assert [(row["seconds"], row["speed-up"]) for row in rows] == [(6, 1), (2, 3)]
 
 
 def test_raw_gas_files_are_read_whole_across_blocks(example, tmp_path):

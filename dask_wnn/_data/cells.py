@@ -28,10 +28,13 @@ _MICROSECONDS = 1e6
 
 
 class LooseCells:
-    """Python values, and each row's place among them. The last is the missing one."""
+    """Python values, and each row's place among them; None if each has its own."""
 
-    def __init__(self, codes: np.ndarray, values: list, declared: bool = False) -> None:
-        self.codes, self.values, self.declared = codes, values, declared
+    def __init__(
+        self, codes: np.ndarray | None, values: list, declared: bool = False
+    ) -> None:
+        self.codes = np.arange(len(values), dtype=np.int32) if codes is None else codes
+        self.values, self.declared = values, declared
 
     @classmethod
     def of(cls, array: Any, declared: bool = False) -> "LooseCells":
@@ -47,6 +50,13 @@ class LooseCells:
         codes = codes.astype(np.int32)
         codes[codes < 0] = len(values)
         return cls(codes, [*values.tolist(), ""], declared)
+
+    @classmethod
+    def of_arrow_text(cls, texts: Any) -> "LooseCells":
+        if isinstance(texts, pa.ChunkedArray):
+            texts = texts.combine_chunks()
+        coded = texts.dictionary_encode(null_encoding="encode")
+        return cls(coded.indices.to_numpy(), coded.dictionary.to_pylist())
 
     @cached_property
     def texts(self) -> list[str]:
@@ -151,18 +161,25 @@ def _arrow_cells(array: Any) -> Cells | None:
         ticks = cast(pa.time64("us"), pa.int64(), pa.float64())
         return TypedCells(array, np.asarray(ticks) / _MICROSECONDS, TIME)
     if is_string_view(array.dtype):
-        return LooseCells.of(pd.arrays.ArrowExtensionArray(cast(pa.large_string())))
-    if pa.types.is_dictionary(kind):
-        return LooseCells.of(array, declared=True)
+        return LooseCells.of_arrow_text(cast(pa.large_string()))
     return LooseCells.of(np.full(len(array), None)) if pa.types.is_null(kind) else None
+
+
+def is_declared(dtype: Any) -> bool:
+    """Tell whether a type says that its values are categories."""
+    if isinstance(dtype, pd.ArrowDtype):
+        return pa.types.is_dictionary(dtype.pyarrow_dtype)
+    return isinstance(dtype, pd.CategoricalDtype)
 
 
 def cells_of(column: pd.Series) -> Cells:
     """Take a column by its type or, if that is ``object``, by its values."""
     dtype = column.dtype
     array = column.to_numpy() if isinstance(dtype, np.dtype) else column.array
-    if isinstance(dtype, pd.StringDtype | pd.CategoricalDtype):
-        return LooseCells.of(array, isinstance(dtype, pd.CategoricalDtype))
+    if isinstance(dtype, pd.StringDtype) and dtype.storage != "python":
+        return LooseCells.of_arrow_text(pa.array(array))
+    if is_declared(dtype):
+        return LooseCells.of(array, declared=True)
     if isinstance(dtype, pd.ArrowDtype) and (cells := _arrow_cells(array)):
         return cells
     if isinstance(dtype, pd.PeriodDtype):

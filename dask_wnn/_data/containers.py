@@ -112,11 +112,15 @@ def is_string_view(dtype: Any) -> bool:
     return isinstance(dtype, pd.ArrowDtype) and dtype.pyarrow_dtype == pa.string_view()
 
 
-def plain_numbers(X: np.ndarray | pd.DataFrame) -> np.ndarray | None:
-    """Give X as native floats, in one step, if it holds only NumPy's numbers."""
-    if isinstance(X, pd.DataFrame):
-        if not all(map(is_plain, dtypes := X.dtypes.values)):
-            return None
+def plain_numbers(frame: pd.DataFrame) -> np.ndarray | None:
+    """Give a frame as floats, in one step, if all its columns are NumPy's numbers."""
+    dtypes = frame.dtypes.values
+    return as_native_floats(frame, dtypes) if all(map(is_plain, dtypes)) else None
+
+
+def as_native_floats(X: Any, dtypes: np.ndarray | None = None) -> np.ndarray:
+    """Give an array of numbers, or a frame with these types, as kernels take it."""
+    if dtypes is not None:
         # Left to choose, pandas makes objects of booleans beside numbers.
         X = X.to_numpy(np.result_type(bool, *set(dtypes)))
     if X.dtype in (np.float32, np.float64) and X.flags.aligned:
@@ -234,6 +238,8 @@ def join_rows(*parts: Any) -> Any:
         return np.concatenate(parts)
     if isinstance(first, pd.DataFrame | pd.Series):
         return pd.concat(parts)
+    if isinstance(first, pd.Index):
+        return first.append(list(parts[1:]))
     if isinstance(first, list):
         return [row for part in parts for row in part]
     if isinstance(first, Records):

@@ -4,7 +4,8 @@ import heapq
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from .values import (
@@ -22,6 +23,8 @@ from .values import (
     WHOLE,
     WORD,
     ZONED_DATE,
+    parse,
+    spell,
 )
 
 _SAMPLE_SIZE = 128  # Distinct texts; enough to tell shares to within a few percent.
@@ -29,6 +32,7 @@ _FEW_VALUES = 20  # So few make good categories, whatever they look like.
 _NEARLY_ALL = 0.9  # Leaves room for stray words, yet not for codes of many shapes.
 # Free text has more words to a value than names do, and enough of them to learn from.
 _MEAN_WORDS, _SAMPLED_WORDS = 2.5, 300
+_SHORT = 64  # Longer texts seldom recur, so they are not worth remembering.
 _QUANTITIES = NUMBER | DATE | ZONED_DATE | DURATION | TIME
 # Chinese and Japanese leave no spaces, so there each character counts as a word.
 IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
@@ -119,6 +123,17 @@ class Profile(NamedTuple):
         )
         return self if merged == self else merged
 
+    def has_no_use_for(self, value: Any) -> bool:
+        """Tell that a value would change nothing. False may also mean unsure."""
+        if type(value) is not str or len(value) > _SHORT:
+            return value is None
+        sampled = _sample_text(value)
+        return not (
+            sampled.form & ~self.forms
+            or sampled.form & (UNCLEAR | ZONED_DATE)
+            or self._would_keep(sampled)
+        )
+
     def _would_keep(self, sampled: Sampled) -> bool:
         place = bisect_left(self.sample, sampled)
         return place < _SAMPLE_SIZE and self.sample[place : place + 1] != (sampled,)
@@ -128,6 +143,11 @@ def _sampled(text: str, form: int, number: float) -> Sampled:
     n_words = len(_find_words(text)) if form == WORD else 1
     number = number if form & NUMBER else 0.0
     return Sampled(_hash(text.strip("0.")), _hash(text), form, n_words, number)
+
+
+@lru_cache(maxsize=4096)
+def _sample_text(text: str) -> Sampled:
+    return _sampled(spell(text), *parse(text))
 
 
 EMPTY, NUMBERS, OPTIONAL = Profile(), Profile.of_type(NUMBER), Profile(ABSENT)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, hstack
 from .cells import Cells
 from .containers import Features, Records, SparseRows, is_sparse_frame, take_rows
 from .names import as_text, given_labels, match_labels
-from .sources import FEW_ROWS, Source
+from .sources import Source
 from .table import Keys, Table, as_objects
 from .values import (
     ABSENT,
@@ -28,9 +28,6 @@ from .words import N_WORD_COLUMNS, count_columns, count_words, word_columns
 # A short text, such as a title, is a category as well as words. All longer ones are
 # one category, which spares a model from storing them. Both are in the stored format.
 _MAX_TITLE, _LONG_TEXT = 80, "(long text)"
-# A frame of so few cells, and so many more for each column that is no plain number,
-# is read sooner cell by cell than through pandas' columns.
-_FEW_CELLS, _CELLS_PER_COLUMN = 128, 48
 _PLAIN_TYPES = frozenset((float, int, bool, np.float64))
 
 
@@ -105,11 +102,10 @@ class Reader:
         self.is_all_numbers = (
             schema.numeric == [*range(len(schema.kinds))]
             and set(schema.kinds) <= {"number", "undecided"}
-            and not schema.categorical
+            and not (schema.categorical or schema.n_sparse)
         )
+        self._row_shape = (schema.n_columns,)
         self._rules: list[_NumberRule] | None = None
-        n_apart = len(schema.kinds) - schema.kinds.count("number")
-        self.few_cells = _FEW_CELLS + _CELLS_PER_COLUMN * n_apart
         self.worded = frozenset(schema.worded)
 
     @property
@@ -117,6 +113,11 @@ class Reader:
         if self._rules is None:  # Arrays of many columns never need them.
             self._rules = _number_rules(self.schema)
         return self._rules
+
+    def takes_as_is(self, X: np.ndarray) -> bool:
+        """Tell whether an array already is a table's numbers."""
+        is_native = X.dtype.char in "fd" and X.dtype.isnative and X.flags.aligned
+        return self.is_all_numbers and is_native and X.shape[1:] == self._row_shape
 
     def unknown_keys(self, X: Records) -> list:
         """Give the keys that are no column's label, not even as text."""
@@ -177,17 +178,10 @@ class Reader:
         if schema.n_sparse:
             no_keys = Keys.without_columns(len(X))
             return Table(np.empty((len(X), 0)), no_keys, self._amounts(X), schema)
-        if isinstance(X, Records):
-            if len(X) <= FEW_ROWS:
-                rows = [[*map(row.get, schema.labels)] for row in X.rows]
-                return self._read_cell_by_cell(source, rows)
-        elif self.is_all_numbers and (floats := source.floats) is not None:
-            return Table(floats, Keys.without_columns(len(X)), None, schema)
-        elif 0 < X.size <= self.few_cells and not source.is_taken_apart:
-            rows = (
-                X.tolist() if isinstance(X, np.ndarray) else X.to_numpy(object).tolist()
-            )
-            return self._read_cell_by_cell(source, rows)
+        if self.is_all_numbers and (type(X) is np.ndarray or all(source.plain)):
+            return Table(source.floats(), Keys.without_columns(len(X)), None, schema)
+        if source.rows is not None:
+            return self._read_cell_by_cell(source, source.rows)
         return self._read_by_column(source)
 
     def _read_by_column(self, source: Source) -> Table:
@@ -236,7 +230,7 @@ class Reader:
             i for i, r in enumerate(rules) if r.wanted == NUMBER and is_plain[r.column]
         ]
         if plain:
-            floats = source.plain_columns([rules[i].column for i in plain])
+            floats = source.floats([rules[i].column for i in plain])
             if len(plain) == len(rules):
                 return floats
         numbers = np.empty((len(source), len(rules)), order="F")

@@ -19,7 +19,7 @@ from .names import as_text, read_labels
 from .profiles import EMPTY, NUMBERS, OPTIONAL, Profile, decide
 from .reading import Reader
 from .sources import Source
-from .table import Table
+from .table import Keys, Table
 from .values import DECLARED, FORMS_OF_KIND
 from .words import N_WORD_COLUMNS
 
@@ -198,6 +198,12 @@ class Schema:
         With ``grow``, the rows first count as evidence, and new keys of records become
         columns. The table's ``schema`` is the result: this one, if nothing was new.
         """
+        if (
+            type(X) is np.ndarray
+            and not (rows or (grow and self.unsettled))
+            and self._reader.takes_as_is(X)
+        ):
+            return Table(X, Keys.without_columns(len(X)), None, self)
         if isinstance(X, Table):
             X = X[rows] if rows and (rows.start or rows.stop < len(X)) else X
             schema = self.following(X) if grow else self

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import Cells, LooseCells, cells_of
-from .containers import Features, Records, is_plain, plain_numbers
+from .cells import Cells, LooseCells, cells_of, is_declared
+from .containers import Features, Records, as_native_floats, is_plain
 from .profiles import EMPTY, NUMBERS, OPTIONAL, Profile
 from .table import as_objects
 from .values import ABSENT
 
-FEW_ROWS = 64  # For so few records, plain Python beats pandas' overhead.
+# Python takes a block sooner than pandas does up to so many records or, of a frame, so
+# many cells and so many more for each column that is no plain number.
+_FEW_RECORDS, _FEW_CELLS, _CELLS_PER_COLUMN = 64, 128, 96
 
 
 class Source:
@@ -25,29 +27,38 @@ class Source:
     def __init__(self, X: Features, schema: Any) -> None:
         self.X, self.schema = X, schema
         self._cells: dict[int, Cells] = {}
+        self.dtypes = X.dtypes.values if isinstance(X, pd.DataFrame) else None
 
     def __len__(self) -> int:
         return len(self.X)
 
     @cached_property
-    def floats(self) -> np.ndarray | None:
-        """All the columns, if they are all plain numbers."""
-        return None if isinstance(self.X, Records) else plain_numbers(self.X)
-
-    @cached_property
     def plain(self) -> list[bool]:
         """Whether each column holds NumPy's numbers."""
-        if isinstance(self.X, pd.DataFrame):
-            return [*map(is_plain, self.X.dtypes.values)]
+        if self.dtypes is not None:
+            return [*map(is_plain, self.dtypes)]
         return [isinstance(self.X, np.ndarray)] * len(self.schema.kinds)
 
-    @property
-    def is_taken_apart(self) -> bool:
-        return bool(self._cells)
+    def floats(self, columns: list[int] | None = None) -> np.ndarray:
+        """Give all the columns, or some, in one step. They must be plain."""
+        X, dtypes = self.X, self.dtypes
+        if columns is not None and columns != [*range(X.shape[1])]:
+            X, dtypes = (
+                X.take(columns, axis=1),
+                None if dtypes is None else dtypes[columns],
+            )
+        return as_native_floats(X, dtypes)
 
-    def plain_columns(self, columns: list[int]) -> Any:
-        """Give some plain columns as floats, in one step."""
-        return plain_numbers(self.X.take(columns, axis=1))
+    @cached_property
+    def rows(self) -> list[list] | None:
+        """Each row's Python values, if there are few."""
+        X = self.X
+        if isinstance(X, Records):
+            labels, are_few = self.schema.labels, len(X) <= _FEW_RECORDS
+            return [[*map(row.get, labels)] for row in X.rows] if are_few else None
+        if not 0 < X.size <= _FEW_CELLS + _CELLS_PER_COLUMN * self.plain.count(False):
+            return None
+        return (X if self.dtypes is None else X.to_numpy(object)).tolist()
 
     def cells(self, j: int) -> Cells:
         if j not in self._cells:
@@ -56,15 +67,16 @@ class Source:
 
     def _take_apart(self, j: int) -> Cells:
         X = self.X
+        if self.rows is not None:
+            declared = self.dtypes is not None and is_declared(self.dtypes[j])
+            return LooseCells(None, [row[j] for row in self.rows], declared)
         if isinstance(X, np.ndarray):
-            return cells_of(pd.Series(plain_numbers(X[:, j])))
+            return cells_of(pd.Series(as_native_floats(X[:, j])))
         if not isinstance(X, Records):
             return cells_of(X.iloc[:, j])
         label = self.schema.labels[j]
-        values = [row.get(label) for row in X.rows]
-        if len(values) <= FEW_ROWS:
-            return LooseCells(np.arange(len(values), dtype=np.int32), values)
-        return cells_of(pd.Series(as_objects(values), dtype=object))
+        values = as_objects([row.get(label) for row in X.rows])
+        return cells_of(pd.Series(values, dtype=object))
 
     def by_column(self, j: int, function: Callable, *arguments: Any) -> Any:
         """Call ``function(cells, *arguments)``, and name the column in any error."""
@@ -93,19 +105,26 @@ class Source:
         if all(is_plain) and profiles.count(NUMBERS) == len(profiles):
             return []
         found = [
-            (j, self.by_column(j, lambda cells: cells.profile()))
+            (j, self.by_column(j, _profile))
             for j in unsettled
-            if not is_plain[j]
+            if not is_plain[j] and not self._is_familiar(j, profiles[j])
         ]
         if plain := [j for j in unsettled if is_plain[j] and profiles[j] != NUMBERS]:
-            is_all = len(plain) == len(profiles)
-            floats: Any = self.floats if is_all else self.plain_columns(plain)
+            floats = self.floats(plain)
             is_empty = np.isnan(floats[0])
             is_empty[is_empty] = np.isnan(floats[:, is_empty]).all(axis=0)
             found += zip(
                 plain, [EMPTY if e else NUMBERS for e in is_empty], strict=True
             )
         return found
+
+    def _is_familiar(self, j: int, profile: Profile) -> bool:
+        """Tell, cheaply, that a few rows hold only words which are no news."""
+        if self.rows is None or (
+            self.dtypes is not None and is_declared(self.dtypes[j])
+        ):
+            return False
+        return all(profile.has_no_use_for(row[j]) for row in self.rows)
 
     def _absences(self, profiles: tuple) -> list[tuple[int, Profile]]:
         if not isinstance(self.X, Records):
@@ -119,3 +138,7 @@ class Source:
             and not profile.forms & ABSENT
             and any(labels[j] not in row for row in short)
         ]
+
+
+def _profile(cells: Cells) -> Profile:
+    return cells.profile()

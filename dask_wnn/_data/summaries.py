@@ -343,11 +343,15 @@ def summarise_data(
         schema = known
     else:
         known = Schema.blank(sample) if known is None else known.following(sample)
-        profiles, summary = data.reduce(_attempt, _merge_attempts, known, task)
+        profiles, summary = data.reduce(
+            _attempt, _merge_attempts, known, task, in_pieces=True
+        )
         schema = known.with_profiles(profiles)
     if summary is None or (summary.schema or schema).layout != schema.layout:
-        summary = data.reduce(summarise, merge_summaries, schema, task)
+        summary = data.reduce(summarise, merge_summaries, schema, task, in_pieces=True)
     require_rows(summary)
+    if data.block is not None:  # However many pieces, it is one block.
+        summary = summary._replace(sizes=(summary.n_rows,))
     n_missing = np.zeros(len(schema.kinds))
     n_missing[schema.numeric] = summary.numbers.missing
     n_missing[schema.categorical] = [c.tally.get("", 0) for c in summary.categories]
@@ -359,12 +363,10 @@ def _profile(block: Block, blank: Schema) -> Profiles:
 
 
 def infer_schema(data: Dataset) -> Schema:
-    """Decide the columns' kinds from all the data, in one pass unless types tell."""
+    """Decide the columns' kinds in one pass over the data, or from types alone."""
     if isinstance(data.sample, Table):
         return data.sample.schema
     blank = Schema.blank(data.sample)
-    if blank.n_sparse or (
-        data.block is None and blank.source(data.sample).floats is not None
-    ):
+    if blank.n_sparse or (data.block is None and all(blank.source(data.sample).plain)):
         return blank.with_profiles((NUMBERS,) * len(blank.kinds))
     return blank.with_profiles(data.reduce(_profile, _merge_profiles, blank))

@@ -39,7 +39,7 @@ _READ_AS_MISSING = {"NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "<
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 # Patterns match a text's shape, in which every digit is 0: a column has few shapes.
-_SHAPE = str.maketrans("123456789", "0" * 9)
+_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
 _MONTH = (
     "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?"
     r"|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
@@ -78,19 +78,23 @@ _PATTERNS = [
         r"((t|,? )0.*)?",
     ),
 ]
-_MATCHERS = [(form, re.compile(p, re.IGNORECASE).fullmatch) for form, p in _PATTERNS]
+_match_any = re.compile(
+    "|".join(f"(?P<_{form}>{pattern})" for form, pattern in _PATTERNS), re.IGNORECASE
+).fullmatch
 
 
 def spell(value: Any) -> str:
     """Give a value as a category's text, which is empty if it is missing."""
     if type(value) is not str:
+        if value is None:
+            return ""
         if isinstance(value, bytes):
             value = value.decode("utf-8", "surrogateescape")
         elif not isinstance(value, Hashable):
             raise TypeError(
                 f"each argument must be a string or a number, not {type(value)}"
             )
-        elif value is None or value is pd.NA or value != value:
+        elif value is pd.NA or value != value:
             return ""
         elif isinstance(value, bool | np.bool_):
             value = int(value)
@@ -104,7 +108,8 @@ def canonical(text: str) -> str:
     """Give the spelling shared by all the texts that readers make of one value."""
     if text in _READ_AS_MISSING:
         return ""
-    form = _form_of_text(text)
+    if (form := _form_of_text(text)) == WORD:
+        return text
     if form & WHOLE:
         return str(int(text))
     if form & NUMBER:
@@ -127,14 +132,16 @@ def canonical(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _form_of_shape(shape: str) -> int:
-    return next((form for form, matches in _MATCHERS if matches(shape)), WORD)
+def _form_of_shape(shape: bytes) -> int:
+    match = _match_any(shape.decode())
+    return int(match.lastgroup[1:]) if match and match.lastgroup else WORD
 
 
 def _form_of_text(text: str) -> int:
     if len(text) > _MAX_LENGTH:
         return WORD
-    return _form_of_shape(text.translate(_SHAPE)) if text else 0
+    shape = text.encode("utf-8", "replace").translate(_SHAPE)
+    return _form_of_shape(shape) if text else 0
 
 
 def _number(text: str, form: int) -> float:
