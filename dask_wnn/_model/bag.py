@@ -17,7 +17,7 @@ _LENGTH = 3.0  # Of a typical row's amounts, which sets how fast the bag is lear
 _OUTLIER = 10.0  # In those lengths: the most that one amount counts for.
 _OFF_SCALE = 4.0  # A column this far above the usual size is in other units.
 # A sparse matrix's columns that are this full are read as ordinary numbers.
-_DENSE_SHARE, _MIN_DENSE_ROWS, _MAX_DENSE = 0.6, 16, 512
+_DENSE_SHARE, _MIN_DENSE_ROWS, _MAX_DENSE = 0.9, 16, 512
 
 
 @dataclass(frozen=True)

@@ -256,13 +256,17 @@ class Encoder:
             return tail, np.ones(len(tail))
         return tail[:, :n_columns], tail[:, -1].astype(np.float64)
 
-    def rows(self, block: Block) -> Rows:
-        """Give a new array of features, targets and, if they differ, weights.
+    def rows(self, block: Block, out: np.ndarray | None = None) -> Rows:
+        """Give the features, the targets and, if they differ, the weights.
 
-        Weights average one over the data. Rows of zero weight are left out.
+        Weights average one over the data. Rows of zero weight are left out. The dense
+        part is written to ``out``, if that is given.
         """
         weighted, n_features = block.weights is not None, self.n_features
-        rows = np.empty((len(block.X), self.width(weighted)), np.float32)
+        shape = len(block.X), self.width(weighted)
+        rows = np.empty(shape, np.float32) if out is None else out
+        if rows.shape != shape:
+            raise ValueError(f"Rows of shape {shape} do not fit in {rows.shape}.")
         filled, inputs, bags = 0, None, []
         for piece in self.schema.pieces(block.X):
             table, y = self.schema.read(block.X, piece), block.y[piece]

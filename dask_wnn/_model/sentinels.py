@@ -22,7 +22,11 @@ def find_sentinels(numbers: NumericSketch) -> np.ndarray:
         widest = np.fmax(np.fmax.reduce(gaps, axis=1), numbers.high - top)
         finest = np.where(gaps > 0, gaps, np.inf).min(axis=1)
         extent = numbers.high - numbers.low
-        suspect = (widest >= extent / 8) & (widest / _ISOLATION > finest)
+        # What follows is necessary for a sentinel, and rules out most columns at once.
+        bulk = finest * np.maximum(np.count_nonzero(gaps > 0, axis=1) / 3 - 1, 1)
+        repeats = (gaps[:, 1:] == 0).any(axis=1) | (numbers.counts.max() >= _MIN_COUNT)
+        repeats |= (gaps[:, 0] > 0) | (top < numbers.high)
+        suspect = repeats & (widest >= extent / 8) & (widest / _ISOLATION > bulk)
         found = [
             (j, *bounds)
             for j in np.flatnonzero(suspect)

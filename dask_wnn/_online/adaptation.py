@@ -15,14 +15,14 @@ from .._model.ramps import move_ramps
 from .._model.scaling import Scaling
 from .._model.vocabulary import MAX_LEVELS, Vocabulary, find_levels
 from .._training.params import NetworkParams
-from .growth import forget, regrow
+from .growth import forget, regrow, revive
 from .moments import FAR, BlendWeights, follow_scaling
 from .targets import absorb_target, follow_target
 
 MEMORY = 4096  # Rows over which the scaling forgets.
 _CLIPPED = 5.4  # The soft clipping has bent an input this large down from 12 scales.
 _YOUNG = 20  # Steps before a network has anything worth keeping.
-_MAX_WEIGHT = 10.0  # A larger one would throw most rows outside a unit's wavelet.
+_MAX_WEIGHT = 2.5  # A larger one would throw most rows outside a unit's wavelet.
 _FEW_VALUES = 1024  # Past so many, a new value may be an id, and must recur to matter.
 # Each batch copies the tables, so they grow this far, or to suit the batch, and then
 # new values take the places of rare ones.
@@ -87,7 +87,7 @@ def follow(model: Model, summary: Summary, n_rows: int, params: NetworkParams) -
     )
     target, restarted = follow_target(old.target, summary.target, say, params)
     before = old.scaling.widen(len(summary.schema.numeric))
-    scaling, moved = follow_scaling(before, summary.numbers, say)
+    scaling, far = follow_scaling(before, summary.numbers, say)
     grown, reused = _grow_tables(old, summary)
     new = replace(
         grown,
@@ -97,12 +97,16 @@ def follow(model: Model, summary: Summary, n_rows: int, params: NetworkParams) -
         n_rows=old.n_rows + summary.n_rows,
         extrapolation=None,
     ).with_calendars(summary.numbers, periods=False)
+    # While most columns were at rest, the networks learned to ignore them.
+    woken = far | ((before.scale == 0) & (scaling.scale > 0))
+    wakes = 2 * np.count_nonzero(woken) > np.count_nonzero(scaling.scale)
     networks = []
     for network in model.networks:
         network = regrow(network, old, new)
         forget(network, reused)
         if network.steps >= _YOUNG and scaling.active and len(scaling.centre):
-            network = _absorb_scaling(network, before, scaling, moved)
+            network = _absorb_scaling(network, before, scaling, far)
+            network = revive(network, network.steps) if wakes else network
         if isinstance(old.target, RegressionObjective):
             absorb_target(network, old.target, target, restarted)  # type: ignore[arg-type]
         networks.append(network)
@@ -140,13 +144,13 @@ def _limit(n_known: int, n_seen: int, least: int, most: int) -> int:
 
 
 def _absorb_scaling(
-    network: Network, old: Scaling, new: Scaling, moved: np.ndarray
+    network: Network, old: Scaling, new: Scaling, far: np.ndarray
 ) -> Network:
     """Change the ramps and the inputs' weights to undo a new centre and scale.
 
     That is exact for values that neither scaling clips, unless weights would grow
-    too large. Columns that have ``moved`` keep their weights: no unit is alive out
-    there, and what held of the old range is the best guess for the new.
+    too large. Columns whose rows lie ``far`` off keep their weights: no unit is alive
+    out there, and what held of the old range is the best guess for the new.
     """
     n = len(old.centre)
     offset = old.apply(new.centre[None])[:n, 0]
@@ -154,8 +158,11 @@ def _absorb_scaling(
     first = network.array("weights_0")[:, :n]
     strongest = np.abs(first / network.effective("dilations_0")[:, None]).max(axis=0)
     ratio = np.divide(new.scale, old.scale, out=np.zeros(n), where=old.scale > 0)
-    ratio[moved | (new.scale == 0)], offset[moved] = 1.0, 0.0
-    ramps = move_ramps(network.architecture.ramps, offset, ratio)
+    ratio[far | (new.scale == 0)], offset[far] = 1.0, 0.0
+    varied = ratio > 0  # Other ramps keep their place on the scaled input.
+    ramps = move_ramps(
+        network.architecture.ramps, offset * varied, np.where(varied, ratio, 1)
+    )
     ratio = np.minimum(
         ratio, np.maximum(1.0, _MAX_WEIGHT / (strongest * shrink + 1e-9))
     )

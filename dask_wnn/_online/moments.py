@@ -13,6 +13,9 @@ FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regim
 _MANY = 1024  # Rows that are believed however far off they lie.
 _ENOUGH = 16  # Rows whose spread can be compared with that of the earlier ones.
 _JUMP, _JUMP_IN_OWN_SCALES = 6.0, 4.0  # How far a batch lies once the regime is over.
+_WIDER = 3.0  # A batch with this many times the old spread is far off too.
+_QUIET = 300.0  # A network cannot make out a spread so many times below its scale.
+_LOG_GAIN = 0.5
 
 
 class BlendWeights(NamedTuple):
@@ -27,12 +30,12 @@ class BlendWeights(NamedTuple):
 def follow_scaling(
     old: Scaling, numbers: NumericSketch, say: BlendWeights
 ) -> tuple[Scaling, np.ndarray]:
-    """Give the new scaling, and mark the columns that have moved far away."""
+    """Give the new scaling, and mark the columns that lie far from the old one."""
     fresh = [j for j in np.flatnonzero(numbers.missing) if j not in old.flagged]
     flagged = np.append(old.flagged, fresh).astype(int)
     if not old.active:
         return replace(old, flagged=flagged), np.zeros(len(old.centre), bool)
-    sentinels = _follow_sentinels(old, numbers)
+    sentinels = _follow_sentinels(old, numbers, say.n_rows)
     batch = Scaling.fit(numbers, True, sentinels)
     extremes, misled = old.extremes.copy(), np.zeros(len(old.centre), bool)
     for j in sentinels[len(old.sentinels) :, 0].astype(int):
@@ -43,7 +46,8 @@ def follow_scaling(
 
     gap = batch.centre - old.centre
     gap[~(np.abs(gap) > rounding_error(old.centre, extremes))] = 0
-    centre, scale = _blend(old, batch, gap, say)
+    far = (old.scale > 0) & (np.hypot(gap / FAR, batch.scale / _WIDER) > old.scale)
+    centre, scale = _blend(old, batch, gap, far, say)
     # Where many rows agree on another regime, the old one is no guide.
     jumped = np.abs(gap) > np.maximum(
         _JUMP * old.scale, _JUMP_IN_OWN_SCALES * batch.scale
@@ -62,15 +66,23 @@ def follow_scaling(
         if moved[j := int(tail[0])]:
             ratio = scale[j] / old.scale[j]
             tail[1:3] = centre[j] + (tail[1] - old.centre[j]) * ratio, tail[2] * ratio
+    # A column may be back from a loud spell, or at rest. With a logarithmic input for
+    # the narrow range it can be learned in both.
+    quiet = (batch.scale > 0) & (batch.scale < scale / _QUIET) & (say.n_rows > 2)
+    quiet[tails[:, 0].astype(int)] = False
+    for j in np.flatnonzero(quiet):
+        tails = np.vstack([tails, (j, batch.centre[j], batch.scale[j], _LOG_GAIN, 0.0)])
     new = Scaling(centre, scale, flagged, True, extremes, tails, sentinels, old.bend)
-    return new, moved
+    return new, moved | far
 
 
 def _blend(
-    old: Scaling, batch: Scaling, gap: np.ndarray, say: BlendWeights
+    old: Scaling, batch: Scaling, gap: np.ndarray, far: np.ndarray, say: BlendWeights
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pool the moments, in which a spike counts as no more than ``FAR`` off."""
-    share, outweighs = say.share, say.n_rows >= max(say.remembered, _MANY)
+    # Rows that are far off speak for themselves, not for those that were passed over.
+    share = np.where(far, say.n_rows / (say.n_rows + say.remembered), say.share)
+    outweighs = say.n_rows >= max(say.remembered, _MANY)
     limit = np.where((old.scale > 0) & (not outweighs), FAR * old.scale, np.inf)
     step, spread = gap.clip(-limit, limit), np.minimum(batch.scale, limit)
     scale = np.hypot(old.scale, step * share**0.5) * (1 - share) ** 0.5
@@ -80,12 +92,12 @@ def _blend(
     return old.centre + share * step, np.where(batch.scale > 0, scale, at_rest)
 
 
-def _follow_sentinels(old: Scaling, numbers: NumericSketch) -> np.ndarray:
-    """Add the far values that repeat, within the batch or from an earlier one."""
+def _follow_sentinels(old: Scaling, numbers: NumericSketch, n_rows: int) -> np.ndarray:
+    """Add the far values that repeat, within the batch or across tiny batches."""
     found, ends = find_sentinels(numbers), np.array([numbers.low, numbers.high])
     distances = np.abs(ends - old.centre)
     recurs = (ends == old.extremes) & (old.scale > 0) & (distances > FAR * old.scale)
-    sides, columns = recurs.nonzero()
+    sides, columns = (recurs & (n_rows < _ENOUGH)).nonzero()
     again = around(ends[sides, columns], distances[sides, columns])
     sentinels = old.sentinels
     for column, low, high in [*found.tolist(), *zip(columns, *again, strict=True)]:

@@ -15,7 +15,7 @@ def random_times(n_rows, start, days, seed=0):
     return pd.Series(pd.Timestamp(start) + pd.to_timedelta(seconds, "s"))
 
 
-@pytest.mark.parametrize("zone", [None])
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Asia/Kathmandu"])
 def test_the_parts_are_those_of_local_time(zone):
     def frame(times):
         return (times.dt.tz_localize("UTC").dt.tz_convert(zone)).to_frame("at")
