@@ -166,6 +166,18 @@ def test_a_wide_table_is_ranked_and_explained():
     assert_allclose(model.explain(X[:3]).sum(axis=1), model.predict(X[:3]))
 
 
+def test_folding_a_wide_row_gives_what_mixing_does(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(500, 7))).add_prefix("x")
+    X = X.assign(kind=rng.choice([*"abc"], 500), time=np.arange(500.0))
+    y = X["x0"] * X["x1"] * (X["kind"] == "a") + X["time"] / 50
+    model = WNNRegressor((8, 5), n_members=2, n_ramps=2, max_iter=20, random_state=0)
+    rows = X[:3].assign(time=[10, 700, np.nan])
+    expected = model.fit(X, y).explain(rows)
+    monkeypatch.setattr("dask_wnn._model.explanations.shapley.MAX_MIXED", 6)
+    assert_allclose(model.explain(rows), expected, atol=1e-4)
+
+
 def test_importances_follow_a_stream():
     rng, model = np.random.default_rng(0), WNNRegressor(random_state=0)
     for column in "a", "kind":
@@ -193,6 +205,17 @@ def test_sparse_rows_get_sparse_contributions():
     assert_array_equal(model.explain(X[5:6]).toarray(), parts[5:6].toarray())
 
 
+def test_a_full_column_of_a_sparse_matrix_is_explained_too():
+    X = random_array((1000, 30), density=0.05, rng=0).toarray()
+    X[:, 4] = np.random.default_rng(0).normal(size=1000)
+    model = regressor().fit(csr_array(X), X[:, 4] + 3 * X[:, 9])
+    assert model.feature_importances_.argsort()[-2:].tolist() == [9, 4]
+    blocks = da.from_array(X[:60], (25, 30)).map_blocks(csr_array)
+    parts = model.explain(blocks).compute().toarray()
+    assert_allclose(parts.sum(axis=1), model.predict(csr_array(X[:60])))
+    assert_allclose(parts[:, [4, 9]], X[:60, [4, 9]] * [1, 3], atol=0.35)
+
+
 def test_the_words_of_a_text_count_as_one_column():
     rng, words = np.random.default_rng(0), [f"word{chr(97 + i)}" for i in range(20)]
     is_good, x = rng.random(1200) < 0.5, rng.normal(size=1200)
@@ -203,3 +226,4 @@ def test_the_words_of_a_text_count_as_one_column():
     parts = model.explain(X[:50])
     assert_allclose(parts.sum(axis=1), model.predict(X[:50]), atol=1e-6)
     assert np.corrcoef(parts["note"], is_good[:50])[0, 1] > 0.95
+    assert model.partial_fit(X, 4.0 * is_good + x).feature_importances_.argmax() == 1

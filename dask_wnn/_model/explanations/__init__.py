@@ -17,7 +17,7 @@ __all__ = ["Explainer", "describe_inputs", "draw_background", "draw_importances"
 
 # Forward passes for each row that one network visited in training. A visit costs
 # about four of them, so this adds some 5% to the fit.
-_FORWARDS_PER_VISIT = 0.15
+_FORWARDS_PER_VISIT = 0.1
 _FORWARDS_ON_DEMAND = 2**14
 
 

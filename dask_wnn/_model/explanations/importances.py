@@ -1,10 +1,14 @@
 """How far a model's outputs move when one column's values are shuffled."""
 
+from typing import Any
+
 import numpy as np
 
+from ..bag import Bag
 from ..network import Network
 from ..predictor import Model
 from ..rows import Inputs
+from .folding import first_weights
 from .mixing import mix_bag, mix_columns, stretches
 from .samples import input_columns
 
@@ -17,15 +21,13 @@ def measure_importances(model: Model, sample: Inputs, n_forwards: float) -> np.n
 
     That takes about ``n_forwards`` predictions of a row. Where those are too few for
     every column, the ones with the strongest weights are measured, and the others are
-    put in proportion by their weights. So are all the columns of a sparse X, and words
-    if the sample has none.
+    put in proportion by their weights. So are the bag's columns, if X is sparse.
     """
     encoder, n_forwards = model.encoder, max(int(n_forwards), _MIN_FORWARDS)
-    columns = np.unique(input_columns(encoder))
-    n_measured = min(len(columns), n_forwards // _MIN_ROWS)
-    unseen = encoder.bag_columns
+    columns, unseen = np.unique(input_columns(encoder)), encoder.bag_columns
     if sample.bag is not None and not encoder.schema.n_sparse:
-        unseen = unseen[:0]
+        columns, unseen = np.union1d(columns, unseen), unseen[:0]
+    n_measured = min(len(columns), n_forwards // _MIN_ROWS)
     moves = np.zeros(encoder.schema.n_columns)
     if n_measured < len(columns) or len(unseen):
         for network, weight in zip(model.networks, model.weights, strict=True):
@@ -72,9 +74,8 @@ def _strengths(model: Model, network: Network, sample: Inputs) -> np.ndarray:
     for layer in reversed(range(len(shape.hidden))):
         gains = np.einsum("o,ou->u", gains, network.array(f"weights_{layer + 1}") ** 2)
         gains /= network.effective(f"dilations_{layer}") ** 2
-    paths = network.effective("weights_0") * np.sqrt(gains, dtype=np.float32)[:, None]
-    if shape.skip:
-        paths = np.vstack([paths, network.effective("skip")])
+    paths = first_weights(network)
+    paths[: len(gains)] *= np.sqrt(gains, dtype=np.float32)[:, None]
 
     numbers, owners = sample.columns[: shape.n_numbers], input_columns(encoder)
     ramped = [ramp.source for ramp in shape.ramps]
@@ -90,7 +91,7 @@ def _strengths(model: Model, network: Network, sample: Inputs) -> np.ndarray:
                 "ei,ei->e", np.einsum("ei,ij->ej", vectors, gram), vectors
             )
             effects.append(
-                (encoder.bag_columns, sizes * _mean_squares(sample, len(sizes)))
+                (encoder.bag_columns, sizes * _mean_squares(encoder.bag, sample.bag))
             )
         elif width:
             drawn = vectors[sample.columns[shape.n_numbers + i].astype(np.intp)]
@@ -101,10 +102,10 @@ def _strengths(model: Model, network: Network, sample: Inputs) -> np.ndarray:
     return np.sqrt(np.bincount(places, sizes.clip(0), encoder.schema.n_columns))
 
 
-def _mean_squares(sample: Inputs, n_entries: int) -> np.ndarray:
-    """Give each bag entry's mean squared amount. One not sampled counts as rare."""
-    if sample.bag is None or not sample.bag.nnz:
-        return np.full(n_entries, 1 / n_entries)
-    squares = sample.bag.data.astype(float) ** 2
-    sums = np.bincount(sample.bag.indices, squares, n_entries)
-    return (sums + squares.mean() / 2) / sample.n_rows
+def _mean_squares(bag: Bag, sample: Any) -> np.ndarray:
+    """Give each entry's mean squared amount. A rare one is taken to be typical."""
+    squares, n_entries = sample.data.astype(float) ** 2, len(bag.counts)
+    sums = np.bincount(sample.indices, squares, n_entries)
+    sums += squares.mean() if len(squares) else 1.0
+    counts = np.bincount(sample.indices, None, n_entries) + 1
+    return sums / counts * bag.counts / bag.n_rows

@@ -1,6 +1,7 @@
 """The values that a row's own are compared with."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..encoder import Encoder
 from ..rows import Inputs, Rows
@@ -29,7 +30,7 @@ def inputs_of(encoder: Encoder, rows: Rows, rng: np.random.Generator) -> Inputs:
 
 
 def draw_inputs(encoder: Encoder, rng: np.random.Generator) -> Inputs:
-    """Draw independent columns: normal numbers, and categories by their counts."""
+    """Draw independent columns: normal numbers; categories and words by count."""
     scaling, n_rows = encoder.scaling, _sample_size(encoder)
     columns = np.zeros((len(encoder.sources), n_rows), np.float32)
     columns[: encoder.n_numbers] = rng.normal(0, _WAVE, (encoder.n_numbers, n_rows))
@@ -46,7 +47,17 @@ def draw_inputs(encoder: Encoder, rng: np.random.Generator) -> Inputs:
         indices = columns[encoder.positions[statistic.index]].astype(np.intp)
         padded = np.pad(table, ((0, 1), (0, 0)))
         columns[first : first + table.shape[1]] = padded[indices.clip(0, len(table))].T
-    return Inputs(columns, None, n_rows)
+    return Inputs(columns, _draw_bag(encoder, n_rows, rng), n_rows)
+
+
+def _draw_bag(encoder: Encoder, n_rows: int, rng: np.random.Generator) -> csr_array | None:
+    if not encoder.n_bag_entries:
+        return None
+    entries, totals = encoder.bag.entries, encoder.bag.counts.cumsum()
+    size = min(int(totals[-1] / encoder.bag.n_rows * n_rows), _MAX_CELLS)
+    drawn = entries.columns[totals.searchsorted(rng.random(size) * totals[-1])]
+    cells = np.ones(size), (rng.integers(n_rows, size=size), drawn)
+    return entries.apply(csr_array(cells, shape=(n_rows, encoder.schema.bag_width)))
 
 
 def choose_background(

@@ -16,10 +16,12 @@ from ..._data.containers import Features
 from ..encoder import Encoder
 from ..predictor import Model, respond_in_pieces
 from ..rows import Inputs
+from .folding import FoldedModel
 from .mixing import mix_bag, mix_columns, stretches
 from .samples import input_columns
 
 MAX_EXACT = 6  # Columns, up to which every coalition is valued.
+MAX_MIXED = 256  # Columns, up to which it is quicker to mix whole rows than to fold.
 _STEPS = 256  # Columns times pairs of orders, for a row that has more.
 _MAX_ROWS = 256  # That are mixed at once: enough for NumPy's loops to be long.
 
@@ -115,10 +117,14 @@ class Explainer(NamedTuple):
         """Explain rows whose players are the user's columns."""
         owners = input_columns(self.encoder)
         columns = np.union1d(owners, self.encoder.bag_columns)
-        players, result = columns.searchsorted(owners), self._zeros(inputs.n_rows)
+        result = np.zeros((inputs.n_rows, self.encoder.schema.n_columns + 1))
+        players = columns.searchsorted(owners)
         entry_players = columns.searchsorted(self.encoder.bag_columns)
         plan = _plan(len(columns), self.background.shape[1])
         own = inputs.columns[:, : inputs.n_rows]
+        if len(columns) > MAX_MIXED and inputs.bag is None:
+            result[:, np.append(columns, -1)] = self._walk(plan, own, players)
+            return result
         for rows in _row_stretches(inputs.n_rows, len(own)):
             bag = None if inputs.bag is None else inputs.bag[rows]
             entries = entry_players[:0] if bag is None else entry_players[bag.indices]
@@ -126,29 +132,46 @@ class Explainer(NamedTuple):
             result[rows, np.append(columns, -1)] = found
         return result
 
-    def _zeros(self, n_rows: int) -> np.ndarray:
-        return np.zeros((n_rows, self.encoder.schema.n_columns + 1))
+    def _walk(self, plan: Plan, own: np.ndarray, players: np.ndarray) -> np.ndarray:
+        """Do as ``_contributions``, in a time that is linear in the width."""
+        folded, n_players = FoldedModel.of(self.model), plan.ranks.shape[1]
+        starts = self.background.T[plan.backgrounds[plan.sizes == 0]]
+        found = np.empty((own.shape[1], n_players + 1))
+        for i, row in enumerate(own.T):
+            outputs = [
+                folded.walk(start, row, ranks[players], n_players)
+                for start, ranks in zip(starts, plan.ranks, strict=True)
+            ]
+            found[i] = plan.weights @ self._values(np.concatenate(outputs))
+        return found
+
+    def _values(self, outputs: np.ndarray) -> np.ndarray:
+        return self.sign * self.encoder.target.margins(outputs)[:, self.output]
 
     def _of_cells(self, inputs: Inputs) -> csr_array:
-        """Explain sparse rows, each of whose players are its own non-zeros."""
+        """Explain sparse rows. The players are any full columns, and a row's cells."""
         n_rows, n_columns = inputs.n_rows, self.encoder.schema.n_columns
+        full, players = np.unique(input_columns(self.encoder), return_inverse=True)
         bag = csr_array((n_rows, 0)) if inputs.bag is None else inputs.bag
         bag, lengths = bag.sorted_indices(), np.diff(bag.indptr)
-        own, cells = inputs.columns[:, :n_rows], np.empty(bag.nnz + n_rows)
-        indptr = bag.indptr + np.arange(n_rows + 1)
+        indptr = bag.indptr + np.arange(n_rows + 1) * (len(full) + 1)
+        cells, indices = np.empty(indptr[-1]), np.full(indptr[-1], n_columns)
+        n_backgrounds = self.background.shape[1] if len(full) else 1
         for length in np.unique(lengths).tolist():
-            alike, plan = np.flatnonzero(lengths == length), _plan(length, 1)
-            for part in _row_stretches(len(alike), length):
-                rows = alike[part]
-                entries = np.tile(np.arange(length), len(rows))
-                some = None if inputs.bag is None else bag[rows]
-                places = np.add.outer(indptr[rows], np.arange(length + 1))
+            alike, n_players = np.flatnonzero(lengths == length), len(full) + length
+            plan = _plan(n_players, n_backgrounds)
+            for part in _row_stretches(len(alike), n_players):
+                own, some = inputs.columns[:, alike[part]], bag[alike[part]]
+                entries = np.tile(np.arange(len(full), n_players), own.shape[1])
+                places = np.add.outer(indptr[alike[part]], np.arange(n_players + 1))
+                indices[places[:, : len(full)]] = full
+                columns = self.encoder.bag_columns[some.indices]
+                indices[places[:, len(full) : -1].ravel()] = columns
                 cells[places] = self._contributions(
-                    plan, own[:, rows], entries[:0], some, entries
+                    plan, own, players, None if inputs.bag is None else some, entries
                 )
-        columns = self.encoder.bag_columns[bag.indices]
-        indices = np.insert(columns, bag.indptr[1:], n_columns)
-        return csr_array((cells, indices, indptr), shape=(n_rows, n_columns + 1))
+        shape = n_rows, n_columns + 1
+        return csr_array((cells, indices, indptr), shape=shape).sorted_indices()
 
     def _contributions(
         self,
@@ -159,7 +182,7 @@ class Explainer(NamedTuple):
         entry_players: np.ndarray,
     ) -> np.ndarray:
         """Give (rows, players then baseline), from each input's and entry's player."""
-        n_rows, margins = own.shape[1], self.encoder.target.margins
+        n_rows = own.shape[1]
         values = np.empty((len(plan.sizes), n_rows))
         cells = own.size + len(entry_players) + n_rows * self.encoder.target.n_outputs
         for part in stretches(len(values), cells):
@@ -170,9 +193,9 @@ class Explainer(NamedTuple):
             columns = mix_columns(own, others[:, :, None], members[:, players].T)
             mixed = None if bag is None else mix_bag(bag, members[:, entry_players])
             outputs = self.model.outputs(Inputs(columns, mixed, columns.shape[1]))
-            values[part] = margins(outputs)[:, self.output].reshape(-1, n_rows)
+            values[part] = self._values(outputs).reshape(-1, n_rows)
         # A sparse product adds in one order, however many rows there are.
-        return self.sign * (plan.weights @ values).T
+        return (plan.weights @ values).T
 
 
 def _row_stretches(n_rows: int, width: int) -> list[slice]:
