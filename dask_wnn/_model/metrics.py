@@ -241,7 +241,8 @@ class RegressionTally(NamedTuple):
 def _sum_quantile_scores(
     y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None, levels: tuple
 ) -> tuple[float, float]:
-    losses, covered = pinball(y - predicted, np.array(levels)), y <= predicted
+    losses = pinball(y - predicted, np.array(levels))
+    covered: Any = y <= predicted
     if len(levels) > 1:
         covered = covered.any(axis=1) & (y >= predicted).any(axis=1)
     return (

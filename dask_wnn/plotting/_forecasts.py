@@ -104,6 +104,6 @@ def plot_forecast(
         ax.xaxis.set_major_locator(locator := AutoDateLocator(times.tz))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, times.tz))
     for label_axis, owner in (ax.set_xlabel, times), (ax.set_ylabel, y):
-        label_axis(getattr(owner, "name", None), parse_math=False)
+        label_axis(getattr(owner, "name", None) or "", parse_math=False)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax

@@ -35,7 +35,8 @@ class Folded(NamedTuple):
         for name in head.layout.places:
             if name in ("weights_0", "skip"):
                 array = head.array(name)
-                array[:] = np.eye(*array.shape, shape.hidden[0] * (name == "skip"))
+                first = shape.hidden[0] if name == "skip" else 0
+                array[:] = np.eye(len(array), len(weights), first)
             elif not name.startswith(("input_", "table_")):
                 head.array(name)[:] = network.array(name)
         widths = [width for _, width in shape.embeddings]

@@ -10,7 +10,7 @@ from ..predictor import Model
 from ..rows import Inputs
 from .folding import first_weights
 from .mixing import mix_bag, mix_columns, stretches
-from .samples import input_columns
+from .samples import input_columns, used_columns
 
 _MIN_ROWS = 24  # Fewer would measure a column worse than its weights estimate it.
 _MIN_FORWARDS = 512  # These cost less than the rest of even the smallest fit.
@@ -21,24 +21,20 @@ def measure_importances(model: Model, sample: Inputs, n_forwards: float) -> np.n
 
     That takes about ``n_forwards`` predictions of a row. Where those are too few for
     every column, the ones with the strongest weights are measured, and the others are
-    put in proportion by their weights. So are the bag's columns, if X is sparse.
+    put in proportion by their weights. A sparse X is ranked by weights alone.
     """
     encoder, n_forwards = model.encoder, max(int(n_forwards), _MIN_FORWARDS)
-    columns, unseen = np.unique(input_columns(encoder)), encoder.bag_columns
-    if sample.bag is not None and not encoder.schema.n_sparse:
-        columns, unseen = np.union1d(columns, unseen), unseen[:0]
-    n_measured = min(len(columns), n_forwards // _MIN_ROWS)
-    moves = np.zeros(encoder.schema.n_columns)
-    if n_measured < len(columns) or len(unseen):
+    columns = np.empty(0, int) if encoder.schema.n_sparse else used_columns(encoder)
+    moves, n_measured = np.zeros(encoder.schema.n_columns), n_forwards // _MIN_ROWS
+    if encoder.schema.n_sparse or n_measured < len(columns):
         for network, weight in zip(model.networks, model.weights, strict=True):
             moves += weight * _strengths(model, network, sample)
-        columns = np.setdiff1d(columns, unseen)
         columns = columns[np.argsort(-moves[columns], kind="stable")[:n_measured]]
     if len(columns):
         n_rows = min(n_forwards // len(columns), sample.n_rows)
         measured = _shuffle_each(model, sample, n_rows, columns)
         weak = slice(len(columns) // 2, None)  # These are the most like the others.
-        moves *= measured[weak].sum() / (moves[columns[weak]].sum() or np.inf) or 1.0
+        moves *= measured[weak].sum() / (moves[columns[weak]].sum() or np.inf)
         moves[columns] = measured
     return moves / (moves.sum() or 1.0)
 
@@ -105,7 +101,7 @@ def _strengths(model: Model, network: Network, sample: Inputs) -> np.ndarray:
 def _mean_squares(bag: Bag, sample: Any) -> np.ndarray:
     """Give each entry's mean squared amount. A rare one is taken to be typical."""
     squares, n_entries = sample.data.astype(float) ** 2, len(bag.counts)
-    sums = np.bincount(sample.indices, squares, n_entries)
-    sums += squares.mean() if len(squares) else 1.0
+    typical = squares.mean() if len(squares) else 1.0
+    sums = np.bincount(sample.indices, squares, n_entries) + typical
     counts = np.bincount(sample.indices, None, n_entries) + 1
     return sums / counts * bag.counts / bag.n_rows

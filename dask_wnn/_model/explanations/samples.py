@@ -17,6 +17,11 @@ def input_columns(encoder: Encoder) -> np.ndarray:
     return np.array([source.column for source in encoder.sources], np.intp)
 
 
+def used_columns(encoder: Encoder) -> np.ndarray:
+    """Give the user's columns that reach a network, in order."""
+    return np.union1d(input_columns(encoder), encoder.bag_columns).astype(np.intp)
+
+
 def _sample_size(encoder: Encoder) -> int:
     return min(max(_MAX_CELLS // max(encoder.n_features, 1), _MIN_ROWS), _MAX_ROWS)
 
@@ -50,7 +55,9 @@ def draw_inputs(encoder: Encoder, rng: np.random.Generator) -> Inputs:
     return Inputs(columns, _draw_bag(encoder, n_rows, rng), n_rows)
 
 
-def _draw_bag(encoder: Encoder, n_rows: int, rng: np.random.Generator) -> csr_array | None:
+def _draw_bag(
+    encoder: Encoder, n_rows: int, rng: np.random.Generator
+) -> csr_array | None:
     if not encoder.n_bag_entries:
         return None
     entries, totals = encoder.bag.entries, encoder.bag.counts.cumsum()

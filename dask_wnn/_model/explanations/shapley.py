@@ -5,6 +5,7 @@ columns, and a background row's in the others. Words and sparse cells outside th
 coalition are absent.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
 from math import comb
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from ..predictor import Model, respond_in_pieces
 from ..rows import Inputs
 from .folding import FoldedModel
 from .mixing import mix_bag, mix_columns, stretches
-from .samples import input_columns
+from .samples import input_columns, used_columns
 
 MAX_EXACT = 6  # Columns, up to which every coalition is valued.
 MAX_MIXED = 256  # Columns, up to which it is quicker to mix whole rows than to fold.
@@ -90,7 +91,8 @@ def _plan(n_players: int, n_backgrounds: int) -> Plan:
     return make(n_players, n_backgrounds)
 
 
-class Explainer(NamedTuple):
+@dataclass(frozen=True)
+class Explainer:
     """Explains one of a model's margins, times ``sign``.
 
     ``background`` is float32, (inputs, rows).
@@ -110,13 +112,12 @@ class Explainer(NamedTuple):
         schema = self.encoder.schema
         if not schema.n_sparse:
             return respond_in_pieces(X, self, "margins", n_jobs)
-        tables = (schema.read(X, rows) for rows in schema.pieces(X) or [None])
+        tables = (schema.read(X, rows) for rows in schema.pieces(X) or [slice(0)])
         return vstack([self._of_cells(self.encoder.inputs(t)) for t in tables], "csr")
 
     def respond(self, inputs: Inputs, method: str) -> np.ndarray:
         """Explain rows whose players are the user's columns."""
-        owners = input_columns(self.encoder)
-        columns = np.union1d(owners, self.encoder.bag_columns)
+        owners, columns = input_columns(self.encoder), used_columns(self.encoder)
         result = np.zeros((inputs.n_rows, self.encoder.schema.n_columns + 1))
         players = columns.searchsorted(owners)
         entry_players = columns.searchsorted(self.encoder.bag_columns)
