@@ -6,16 +6,18 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import stdtr
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
 
-from ._data.containers import as_features
+from ._data.containers import as_features, to_external
 from ._data.dataset import Block, executor_for
 from ._data.labels import distinct_labels, unite_labels
+from ._data.moments import Moments
 from ._data.partitions import empty_like, is_frame, is_lazy
 from ._data.schema import Schema
-from ._data.summaries import Moments
+from ._data.summaries import infer_schema
 from ._estimators.columns import check_columns
 from ._estimators.table import TableEstimator
 from ._estimators.validation import COUNT, check_parameters, one_of
@@ -53,14 +55,33 @@ def _summarise(block: Block, schema: Schema) -> _ByClass | None:
         return None
     codes, classes = distinct_labels(block.y)
     classes = unite_labels(classes)  # Refuses too many before they take memory.
-    sums = no_sums(len(classes), len(schema.kinds))
-    for rows in schema.pieces(block.X):
-        add_rows(schema.read(block.X, rows).numbers, codes[rows], sums)
+    if schema.n_sparse:
+        sums = _sparse_sums(schema.read(block.X).bag, codes)
+    else:
+        sums = no_sums(len(classes), schema.n_columns)
+        for rows in schema.pieces(block.X):
+            add_rows(schema.read(block.X, rows).numbers, codes[rows], sums)
+        schema.refuse_infinity(~np.isfinite(sums[:, 3]).all(axis=0))
+        sums = sums[..., np.argsort(schema.numeric)]
     count, origin, total, square = sums.swapaxes(0, 1)
-    schema.refuse_infinity(~np.isfinite(square).all(axis=0))
     shift = total / np.maximum(count, 1)
     scatter = np.maximum(square - total * shift, 0)
     return _ByClass(classes, Moments(count, origin + shift, scatter))
+
+
+def _sparse_sums(matrix: Any, codes: np.ndarray) -> np.ndarray:
+    """Give what ``add_rows`` gives, from the stored cells alone."""
+    members = csr_array((np.ones(len(codes)), (codes, range(len(codes)))))
+    if np.isinf(matrix.data).any():
+        raise ValueError("X holds infinity; replace it with NaN or a number.")
+
+    def by_class(cells: np.ndarray) -> np.ndarray:
+        terms = csr_array((cells, matrix.indices, matrix.indptr), matrix.shape)
+        return (members @ terms).toarray()
+
+    values = np.nan_to_num(matrix.data.astype(np.float64))
+    count = members.sum(axis=1)[:, None] - by_class(np.isnan(matrix.data))
+    return np.stack([count, 0 * count, by_class(values), by_class(values**2)], axis=1)
 
 
 def _merge(*summaries: _ByClass | None) -> _ByClass | None:
@@ -106,7 +127,64 @@ def _test(schema: Schema, summary: _ByClass | None) -> _Tests:
     return _Tests(schema, classes, *_welch(moments, rest))
 
 
-class TStatisticSelector(TransformerMixin, TableEstimator):
+class _ColumnTaker(SelectorMixin, TableEstimator):
+    """Takes columns in memory. scikit-learn wraps that to obey ``set_output``."""
+
+    def transform(self, X: Any) -> Any:
+        X = as_features(X)
+        check_columns(self, self._schema, X)
+        X, columns = to_external(X), self.get_support(indices=True)
+        if not isinstance(X, pd.DataFrame):
+            return X[:, columns]
+        if self._schema.names and X.columns.inferred_type == "string":
+            return X.reindex(columns=self.get_feature_names_out())  # Records lack some.
+        return (
+            X.iloc[:, columns] if self._schema.names else X.iloc[:, columns].to_numpy()
+        )
+
+
+class _LazyColumnTaker:
+    """Takes lazy columns. scikit-learn's wrapper, which would gather them, skips it."""
+
+    def transform(self: Any, X: Any) -> Any:
+        """Take the chosen columns, in their original order.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns seen in training.
+
+        Returns
+        -------
+        table of shape (n_samples, k)
+            Lazy if X is, whatever ``set_output`` says. Named columns stay a
+            DataFrame, with their types.
+        """
+        if not is_lazy(X):
+            return _ColumnTaker.transform(self, X)
+        check_columns(self, self._schema, as_features(empty_like(X)))
+        columns = self.get_support(indices=True)
+        return X[X.columns[columns].tolist()] if is_frame(X) else X[:, columns]
+
+    def fit_transform(self: Any, X: Any, y: Any) -> Any:
+        """Test every feature, and take the chosen columns.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            As in ``fit``.
+        y : array of shape (n_samples,)
+            The classes.
+
+        Returns
+        -------
+        table of shape (n_samples, k)
+            As from ``transform``.
+        """
+        return self.fit(X, y).transform(X)
+
+
+class TStatisticSelector(_LazyColumnTaker, _ColumnTaker):
     """Keep the ``k`` features with the largest absolute Welch t statistic.
 
     Each class is tested against the rest, and a feature scores its largest
@@ -160,7 +238,8 @@ class TStatisticSelector(TransformerMixin, TableEstimator):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            Numbers, booleans or dates, with any missing values; in memory or lazy.
+            Numbers, booleans or dates, with any missing values; dense or sparse,
+            in memory or lazy.
         y : array of shape (n_samples,)
             The classes.
 
@@ -173,94 +252,24 @@ class TStatisticSelector(TransformerMixin, TableEstimator):
             data = self._pair(executor, X, y, None, continuing=False)
             if data.y_shape not in ((), (1,)):
                 raise ValueError("y has several columns; give one class for each row.")
-            schema = Schema.infer(data.sample)
-            if schema.categorical:
+            schema = infer_schema(data)
+            if others := {*range(len(schema.kinds))} - {*schema.numeric}:
                 raise TypeError(
-                    f"{schema.label(schema.categorical[0])} of X holds text or "
+                    f"{schema.label(min(others))} of X holds text or "
                     "categories. A t-test's argument must be numeric, not a string: "
                     "convert the column to numbers, or pass it around the selector."
                 )
-            self._fit = _test(schema, data.reduce(_summarise, _merge, schema))
+            summary = data.reduce(_summarise, _merge, schema, in_pieces=True)
+            self._fit = _test(schema, summary)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Take the chosen columns, in their original order.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Rows with the columns seen in training.
-
-        Returns
-        -------
-        table of shape (n_samples, k)
-            Lazy if X is. Named columns stay a DataFrame, with their types.
-        """
-        columns = self.get_support(indices=True)
-        X = X if is_lazy(X) else as_features(X)
-        check_columns(self, self._schema, empty_like(X) if is_lazy(X) else X)
-        if is_frame(X):
-            return X[X.columns[columns].tolist()]
-        if isinstance(X, pd.DataFrame):
-            X = X.iloc[:, columns]
-            return X if self._schema.names else X.to_numpy()
-        return X[:, columns]
-
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Put selected columns back in their places, with zeros between.
-
-        Parameters
-        ----------
-        X : array of shape (n_samples, k)
-            What ``transform`` gave.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            In memory.
-        """
-        columns, X = self.get_support(True), check_array(X, ensure_all_finite=False)
-        if X.shape[1] != len(columns):
-            raise ValueError(f"X has {X.shape[1]} columns, not {len(columns)}.")
-        whole = np.zeros((len(X), self.n_features_in_), X.dtype)
-        whole[:, columns] = X
-        return whole
-
-    def get_support(self, indices: bool = False) -> np.ndarray:
-        """Tell which features are kept.
-
-        Parameters
-        ----------
-        indices : bool, default=False
-            Give their positions rather than a mask.
-
-        Returns
-        -------
-        ndarray
-            A mask over the features, or ascending positions.
-        """
+    def _get_support_mask(self) -> np.ndarray:
         check_parameters(self, self._rules)
         # NaN sorts last, so an untestable column ranks below even a score of zero.
         ranking = np.argsort(-self._largest, kind="stable")
         mask = np.zeros(len(ranking), bool)
         mask[ranking if isinstance(self.k, str) else ranking[: self.k]] = True
-        return np.flatnonzero(mask) if indices else mask
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the features that are kept.
-
-        Parameters
-        ----------
-        input_features : array of str, optional
-            Names for all the features, if X had none; by default x0, x1, ...
-
-        Returns
-        -------
-        ndarray of str
-            In the order of ``transform``'s columns.
-        """
-        mask = self.get_support()
-        return OneToOneFeatureMixin.get_feature_names_out(self, input_features)[mask]
+        return mask
 
     @property
     def _schema(self) -> Schema:
@@ -297,5 +306,6 @@ class TStatisticSelector(TransformerMixin, TableEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from scipy.stats import ttest_ind
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -218,3 +219,22 @@ def test_survives_saving_and_pickling(tmp_path):
     for twin in load(tmp_path / "selector.wnn"), pickle.loads(pickle.dumps(selector)):
         assert_array_equal(twin.pvalues_, selector.pvalues_)
         assert twin.transform(named(X)).columns.tolist() == ["g3", "g7"]
+
+
+def test_pandas_output_names_an_array_and_leaves_a_dask_frame_lazy():
+    X, y = make_data()
+    selector = TStatisticSelector(k=2).set_output(transform="pandas")
+    assert selector.fit_transform(X, y).columns.tolist() == ["x3", "x7"]
+    selected = selector.fit_transform(dd.from_pandas(named(X), 3), y)
+    pd.testing.assert_frame_equal(selected.compute(), named(X)[["g3", "g7"]])
+
+
+def test_a_sparse_matrix_is_tested_like_its_dense_form():
+    X, y = make_data()
+    X[X < 0.5], X[4, 3] = 0, np.nan
+    expected = TStatisticSelector(k=2).fit(X, y)
+    for matrix in csr_array(X), da.from_array(X, (50, -1)).map_blocks(csr_array):
+        selector = TStatisticSelector(k=2).fit(matrix, y)
+        assert_allclose(selector.statistics_, expected.statistics_, atol=1e-5)
+        (selected,) = dask.compute(selector.transform(matrix))
+        assert_array_equal(selected.toarray(), expected.transform(X))

@@ -15,7 +15,6 @@ from .containers import (
     as_features,
     as_values,
     as_weights,
-    check_shape,
     n_rows,
     take_rows,
 )
@@ -138,7 +137,7 @@ class Dataset:
     Attributes
     ----------
     sample
-        Rows of X in memory, perhaps none, that show its columns and their kinds.
+        Rows of X in memory, perhaps none, that show its columns.
     block
         All the data, if it is in memory.
     n_rows
@@ -176,7 +175,7 @@ class Dataset:
         executor = self.executor
         assert isinstance(executor, DaskExecutor)
         self.sample, y = (empty_like(p) if is_lazy(p) else p for p in given[:2])
-        check_shape(self.sample.shape)
+        self.sample = as_features(self.sample)
         self.y_shape = y.shape[1:]
         X, *others = given
         self._parts = (
@@ -194,8 +193,6 @@ class Dataset:
             self._calls = list(zip(*columns, strict=True))
         else:
             self._align()
-        if is_lazy(given[0]):
-            self._look_into_objects()
 
     def _align(self) -> None:
         """Cut everything where the first lazy argument is cut."""
@@ -216,14 +213,6 @@ class Dataset:
             for part in parts
         )
         self._calls, self.n_rows = list(zip(*columns, strict=True)), sum(lengths)
-
-    def _look_into_objects(self) -> None:
-        """Fetch some values if dtypes alone do not tell what the columns hold."""
-        self.sample = as_features(self.sample)
-        if isinstance(self.sample, pd.DataFrame) and any(self.sample.dtypes == "O"):
-            parts = [call[:1] for call in self._calls]
-            found = self.executor.fold(_examples, self.executor.map(_examples, parts))
-            self.sample = self.executor.compute([found])[0]
 
     def map(
         self, function: Callable, arguments: Callable[[int], tuple]
@@ -331,16 +320,6 @@ def _on_block(function: Callable, mark: PairingMark | None, *arguments: Any) -> 
     if mark is not None:
         mark.require_same(PairingMark.of(block.X, block.y))
     return function(block, *arguments[len(_NAMES) :])
-
-
-def _examples(*parts: Any) -> pd.DataFrame:
-    """Keep a few rows that show every type of value in each object column."""
-    frame = pd.concat([as_features(part) for part in parts], ignore_index=True)
-    keep = np.zeros(len(frame), bool)
-    for _, column in frame.items():
-        if column.dtype == object:
-            keep |= ~column.map(type).duplicated().to_numpy()
-    return frame[keep]
 
 
 def executor_for(*data: Any, n_jobs: int | None) -> Executor:

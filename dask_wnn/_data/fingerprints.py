@@ -10,8 +10,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from .._kernels.preprocessing import scan
-from .containers import take_rows, to_external
-from .schema import plain_numbers
+from .containers import plain_numbers, take_rows, to_external
 
 
 def hash_groups(groups: Any) -> np.ndarray:

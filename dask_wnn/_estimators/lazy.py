@@ -28,7 +28,8 @@ def respond(
     check_columns(estimator, schema, sample)
     if not lazy:
         return function(sample, n_jobs=estimator.n_jobs)
-    DaskExecutor().check_cluster()
+    if (executor := DaskExecutor()).has_cluster():
+        executor.workers()  # Refuses those that could not predict.
     answer = _Answer(function)
     if isinstance(X, RowView):
         return X.compute(answer)

@@ -1,33 +1,34 @@
 """Two ways to run the same pure tasks: here and now, or through Dask."""
 
 import math
-import os
-import threading
 import uuid
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import joblib
 from sklearn import get_config
 
-from .graphs import LAYER, Node, assemble, run_configured, walk
+from .graphs import LAYER, Node, assemble, walk
+from .threads import Threads
 from .versions import require_same_version
 
 Handle = Any  # A task's result, or a promise of it; it depends on the executor.
 FAN_IN = 8
 
 
-def count_threads(n_jobs: int | None) -> int:
-    """Resolve ``n_jobs``. None is every core, unless a caller shares them out."""
-    if n_jobs is not None:
-        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
-    if threading.current_thread() is not threading.main_thread():
-        return 1
-    # joblib's and Dask's worker processes are told their share this way.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(share)) if share.isdigit() else joblib.cpu_count()
+class Worker(NamedTuple):
+    """A process of a cluster, whose threads have the places ``start`` to ``stop``."""
+
+    address: str
+    n_threads: int
+    memory: float
+    start: float
+    stop: float
+
+    @property
+    def place(self) -> float:
+        return (self.start + self.stop) / 2
 
 
 def identity(value: Any) -> Any:
@@ -38,27 +39,17 @@ class Executor:
     """Runs tasks at once, on local threads. A handle is the result itself."""
 
     def __init__(self, n_jobs: int | None = 1) -> None:
-        self.n_jobs = n_jobs
-        self._pool: ThreadPoolExecutor | None = None
+        self.threads = Threads(n_jobs)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
+        self.threads.close()
 
     def map(self, function: Callable, calls: Sequence[tuple]) -> list[Handle]:
         """Call ``function`` on each tuple of plain values and handles."""
-        if len(calls) > 1 and self._pool is None and self.n_jobs != 1:
-            self.n_jobs = count_threads(self.n_jobs)
-            self._pool = ThreadPoolExecutor(self.n_jobs) if self.n_jobs > 1 else None
-        if len(calls) < 2 or self._pool is None:
-            return [function(*call) for call in calls]
-        config = get_config()
-        return list(
-            self._pool.map(lambda c: run_configured(config, function, *c), calls)
-        )
+        return self.threads.map(function, calls)
 
     @property
     def local(self) -> "Executor":
@@ -92,6 +83,10 @@ class Executor:
         """Have short tasks run as soon as they can, before their inputs are spilled."""
         return handles
 
+    def place(self, handle: Handle, place: float) -> Handle:
+        """Say where along a cluster's threads, from 0 to 1, a task had best run."""
+        return handle
+
     def compute(self, handles: Sequence[Handle]) -> list:
         """Bring results to the caller."""
         return list(handles)
@@ -100,12 +95,15 @@ class Executor:
         """Keep results where they are computed, until the executor is closed."""
         return list(handles)
 
+    def release(self, handles: Sequence[Handle]) -> None:
+        """Give up persisted results, once the tasks already sent have used them."""
+
     def has_cluster(self) -> bool:
         """Tell whether results are kept by workers, which can spill to disk."""
         return False
 
     def memory_limit(self) -> float:
-        """Give the bytes of memory in the smallest process that runs tasks."""
+        """Give the bytes of memory that this process may use."""
         from distributed.system import MEMORY_LIMIT
 
         return MEMORY_LIMIT
@@ -122,9 +120,13 @@ class DaskExecutor(Executor):
         import dask.threaded
         from dask.base import get_scheduler
 
-        super().__init__(n_jobs)
         self._get = get_scheduler() or dask.threaded.get
         self._on_threads = self._get is dask.threaded.get
+        if n_jobs is None:
+            is_serial = self._get is dask.get
+            n_jobs = 1 if is_serial else dask.config.get("num_workers", None)
+        self._local = Executor(n_jobs)
+        self.threads = self._local.threads
         owner = getattr(self._get, "__self__", None)
         self._client: Any = owner if hasattr(owner, "nthreads") else None
         self._token = uuid.uuid4()  # No other fit may share, or free, our keys.
@@ -132,6 +134,7 @@ class DaskExecutor(Executor):
         self._kept: list[dict] = []
 
     def __exit__(self, *error: object) -> None:
+        super().__exit__()
         # A held traceback would otherwise keep these alive.
         for graph in self._kept:
             if self.has_cluster():
@@ -141,7 +144,7 @@ class DaskExecutor(Executor):
 
     @property
     def local(self) -> Executor:
-        return Executor(1)
+        return self._local
 
     def _key(self, name: str) -> tuple[str, int]:
         self._count += 1
@@ -165,6 +168,14 @@ class DaskExecutor(Executor):
     def prioritise(self, handles: list[Handle]) -> list[Handle]:
         return [replace(node, urgent=True) for node in handles]
 
+    def place(self, handle: Handle, place: float) -> Handle:
+        return replace(handle, place=place) if handle.call else handle
+
+    def call_on(self, worker: Worker, function: Callable, *arguments: Any) -> Handle:
+        """Make a task of ``function(worker, *arguments)`` that prefers that worker."""
+        call = function, worker, *arguments
+        return Node(self._key(function.__name__), call=call, place=worker.place)
+
     def compute(self, handles: Sequence[Handle]) -> list:
         return self._run(handles)
 
@@ -187,17 +198,38 @@ class DaskExecutor(Executor):
         kept = {future.key: future for future in self._run(spread, sync=False)}
         self._kept.append(kept)
         # Too few to go round, they are better copied to where the work is.
-        fill = n_handles > 1 and n_handles >= len(self._client.nthreads())
+        fill = n_handles > 1 and n_handles >= len(self.workers())
         return [Node(h.key, kept, place=h.place if fill else None) for h in spread]
+
+    def release(self, handles: Sequence[Handle]) -> None:
+        for node in handles:
+            result = node.graph.pop(node.key)
+            if self.has_cluster():
+                result.release()
 
     def has_cluster(self) -> bool:
         return self._client is not None
 
-    def memory_limit(self) -> float:
-        if not self.has_cluster():
-            return super().memory_limit()
-        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
-        return min((w["memory_limit"] or math.inf for w in workers), default=math.inf)
+    def workers(self) -> list[Worker]:
+        """List the present workers, and refuse any that cannot run our tasks."""
+        found = self._client.scheduler_info(n_workers=-1)["workers"]
+        require_same_version(self._client, found)
+        if not found:  # Tasks wait until one comes, as on an adaptive cluster.
+            return [Worker("", 1, 0, 0, 1)]
+        # Each fit starts from another worker, so that small ones do not collide.
+        addresses, turn = sorted(found), self._token.int % len(found)
+        total, before, workers = sum(w["nthreads"] for w in found.values()), 0, []
+        for address in addresses[turn:] + addresses[:turn]:
+            count, memory = found[address]["nthreads"], found[address]["memory_limit"]
+            span = before / total, (before + count) / total
+            workers.append(Worker(address, count, memory or math.inf, *span))
+            before += count
+        return workers
+
+    @staticmethod
+    def worker_at(workers: list[Worker], place: float) -> Worker:
+        """Find the worker that has a place."""
+        return workers[bisect_right(workers, place, key=lambda w: w.start) - 1]
 
     def to_delayed(self, handles: Sequence[Handle]) -> list:
         """Give results as ``dask.delayed`` objects, which outlive the executor."""
@@ -206,14 +238,6 @@ class DaskExecutor(Executor):
         nodes = self.map(identity, [(handle,) for handle in handles])
         graph = assemble(walk(nodes), get_config(), None)
         return [Delayed(node.key, graph, layer=LAYER) for node in nodes]
-
-    def check_cluster(self) -> dict[str, int]:
-        """Refuse workers that cannot run our tasks. Gives each one's thread count."""
-        if not self.has_cluster():
-            return {}
-        threads = self._client.nthreads()
-        require_same_version(self._client, threads)
-        return threads
 
     def _run(self, handles: Sequence[Node], **options: Any) -> list:
         if not handles:
@@ -224,8 +248,8 @@ class DaskExecutor(Executor):
             return self._get(graph, keys, **options)
         tasks = dict(assemble(nodes, get_config(), None))
         _require_no_futures(tasks)
-        if self._on_threads and self.n_jobs:
-            options["num_workers"] = count_threads(self.n_jobs)
+        if self._on_threads:
+            options["num_workers"] = self.threads.count
         return list(self._get(tasks, keys, **options))
 
     def _annotate(self, nodes: list[Node]) -> dict:
@@ -233,13 +257,11 @@ class DaskExecutor(Executor):
         from dask import get_annotations
 
         places = {n.key: n.place for n in nodes if n.call and n.place is not None}
-        threads = self.check_cluster()
+        workers = self.workers()
         is_free = not {"workers", "resources"} & get_annotations().keys()
-        slots = [worker for worker in sorted(threads) for _ in range(threads[worker])]
-        # Each fit starts from another slot, so that small ones do not collide.
         homes = {
-            key: slots[(int(place * len(slots)) + self._token.int) % len(slots)]
-            for key, place in (places.items() if slots and is_free else ())
+            key: self.worker_at(workers, place).address
+            for key, place in (places.items() if is_free and len(workers) > 1 else ())
         }
         # Tasks that read one input run together, so that it is loaded once.
         ranks: dict[Node, int] = {}

@@ -4,14 +4,22 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+from scipy.sparse import vstack
+
 from .._data.dataset import Block, Dataset
 from .._data.split import Folds
 from .._model.encoder import Encoder
+from .._model.network import Network, outputs
 from .._model.rows import Rows
+from .._model.target_statistics import cross_fit, merge_tallies, tally
 from .._parallel.executors import Executor, Handle
+from .._parallel.threads import Threads
 from .holdout import HoldOut
 from .seeds import Use, derive
-from .shards import make_shards, require_memory
+from .shards import count_shards, require_memory, shuffle, shuffle_into_shards
+
+_SAMPLED_SHARDS = 32  # Each is a sample of all the data, and may have to be loaded.
 
 
 class Part(NamedTuple):
@@ -21,10 +29,21 @@ class Part(NamedTuple):
     sizes: tuple[int, ...]
 
 
+class HeldOutputs(NamedTuple):
+    """The (networks, rows, outputs) on held-out rows, and what those rows hold."""
+
+    outputs: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None
+    folds: np.ndarray | None
+
+
 class TrainingData:
     """The shards of each part of the data, kept where they were computed.
 
     ``validation`` has the encoded rows that the user gave to validate on, if any.
+    ``shard_bytes`` is about the size of the largest shard. Without a cluster, the
+    handles are the rows themselves.
     """
 
     def __init__(
@@ -32,10 +51,11 @@ class TrainingData:
         executor: Executor,
         encoder: Encoder,
         parts: Sequence[Sequence[Handle]],
-        validation: Sequence[Handle] = (),
+        validation: Sequence[Handle],
+        shard_bytes: float,
     ) -> None:
         self.executor, self.encoder = executor, encoder
-        self.parts, self.validation = parts, validation
+        self.parts, self.validation, self.shard_bytes = parts, validation, shard_bytes
         self._held: dict[tuple[int, Folds], list[Handle]] = {}
 
     def held_rows(self, part: int, folds: Folds) -> Sequence[Handle]:
@@ -48,10 +68,57 @@ class TrainingData:
             self._held[part, folds] = self.executor.persist(handles)
         return self._held[part, folds]
 
+    def sample(self, n_rows: int, part: int = 0) -> Rows:
+        """Bring about ``n_rows`` random rows to the driver, or all that there are."""
+        shards = self.parts[part]
+        shards = shards[:: -(-len(shards) // _SAMPLED_SHARDS)]
+        calls = [(s, -(-n_rows // len(shards)), i) for i, s in enumerate(shards)]
+        return Rows.join(*self.executor.compute(self.executor.map(_sample, calls)))
+
+    def outputs(
+        self, networks: Sequence[Network], part: int, folds: Folds
+    ) -> HeldOutputs:
+        """Bring networks' outputs on some folds, or ``validation``, to the driver."""
+        executor, shards = self.executor, self.held_rows(part, folds)
+        # Threads share out the networks too. On a cluster, tasks cost more.
+        groups = [networks] if executor.has_cluster() else [[n] for n in networks]
+        calls = [(g, rows) for g in map(executor.share, groups) for rows in shards]
+        first = self.encoder.n_features
+        found = executor.compute(
+            executor.map(_tail, [(rows, first) for rows in shards])
+            + executor.map(_outputs, calls)
+        )
+        n_shards, n_targets = len(shards), self.encoder.target.n_columns
+        tail, *blocks = (
+            found[i : i + n_shards] for i in range(0, len(found), n_shards)
+        )
+        rows = Rows.join(*tail)
+        is_weighted = rows.dense.shape[1] > n_targets
+        return HeldOutputs(
+            np.concatenate([np.concatenate(each, axis=1) for each in blocks]),
+            rows.dense[:, :n_targets],
+            rows.dense[:, -1].astype(np.float64) if is_weighted else None,
+            rows.folds,
+        )
+
 
 def _take_folds(shard: Rows, folds: Folds) -> Rows:
     assert shard.folds is not None
     return shard[folds.holds(shard.folds).nonzero()[0]]
+
+
+def _sample(shard: Rows, n_rows: int, seed: int) -> Rows:
+    if len(shard) <= n_rows:
+        return shard
+    return shard[np.random.default_rng(seed).choice(len(shard), n_rows, replace=False)]
+
+
+def _tail(rows: Rows, first: int) -> Rows:
+    return Rows(rows.dense[:, first:], None, rows.folds)
+
+
+def _outputs(networks: Sequence[Network], rows: Rows) -> np.ndarray:
+    return np.stack([outputs(network, rows) for network in networks])
 
 
 def encode_data(
@@ -63,56 +130,114 @@ def encode_data(
     n_replicas: int,
     mix: bool,
     with_folds: bool,
+    with_statistics: bool = False,
 ) -> TrainingData:
-    """Read the data once, and keep it as encoded shards."""
+    """Read the data once, and keep it as encoded shards.
+
+    ``with_statistics`` fills the encoder's target statistics from these rows.
+    """
     executor = parts[0].data.executor
-    row_bytes = 4 * encoder.width(True)
+    with_statistics = with_statistics and bool(encoder.statistics)
+    n_entries = encoder.bag.counts.sum() / max(encoder.bag.n_rows, 1)
+    row_bytes = 4 * encoder.width(True) + 8 * n_entries
     require_memory(executor, row_bytes * sum(sum(part.sizes) for part in parts))
-    plans = []
+    plans, shard_bytes = [], 0.0
     for data, sizes in parts:
-        is_whole = sum(size > 0 for size in sizes) == 1
-        holdout = HoldOut(derive(seed, Use.FOLD), is_whole) if with_folds else None
-        blocks = _encode_blocks(data, encoder, holdout, sizes)
+        holdout = HoldOut(derive(seed, Use.FOLD), sum(size > 0 for size in sizes) == 1)
+        recipe = _Recipe(holdout if with_folds or with_statistics else None, mix, seed)
+        blocks = _encode_blocks(data, encoder, recipe, sizes)
         blocks = [block for block, size in zip(blocks, sizes, strict=True) if size]
+        n_bytes = [size * row_bytes for size in sizes if size]
         if mix:
-            n_bytes = [size * row_bytes for size in sizes if size]
-            blocks = make_shards(executor, blocks, n_bytes, n_replicas, seed)
+            count, own_seed = (
+                count_shards(sum(n_bytes), n_replicas),
+                derive(seed, Use.DEAL),
+            )
+            blocks = shuffle_into_shards(executor, blocks, n_bytes, count, own_seed)
+        shard_bytes = max(
+            shard_bytes, sum(n_bytes) / len(blocks) if mix else max(n_bytes)
+        )
         plans.append(blocks)
-    kept = iter(executor.persist([shard for plan in plans for shard in plan]))
-    shards = [[*islice(kept, len(plan))] for plan in plans]
-    given = [] if validation is None else _encode_blocks(validation, encoder)
-    return TrainingData(executor, encoder, shards, given and executor.persist(given))
+    keep = executor.persist if executor.has_cluster() else executor.compute
+    shards = keep([shard for plan in plans for shard in plan])
+    keeper = executor if executor.has_cluster() else executor.local
+    if with_statistics:
+        encoder, shards = _add_statistics(keeper, encoder, shards)
+    given = [] if validation is None else _encode_blocks(validation, encoder, _Recipe())
+    rest = iter(shards)
+    kept = [[*islice(rest, len(plan))] for plan in plans]
+    return TrainingData(keeper, encoder, kept, given and keep(given), shard_bytes)
+
+
+def _add_statistics(
+    executor: Executor, encoder: Encoder, shards: list[Handle]
+) -> tuple[Encoder, list[Handle]]:
+    shared = executor.share(encoder)
+    tallies = executor.map(tally, [(shared, shard) for shard in shards])
+    (total,) = executor.compute([executor.fold(merge_tallies, tallies)])
+    filled = encoder.with_statistics(total)
+    # A cluster may run a task again, so only here may the rows be overwritten.
+    total, overwrite = executor.share(total), not executor.has_cluster()
+    calls = [(shared, total, shard, overwrite) for shard in shards]
+    fitted = executor.persist(executor.map(cross_fit, calls))
+    executor.release(shards)
+    return filled, fitted
+
+
+class _Recipe(NamedTuple):
+    """What is done to a block's rows once they are encoded."""
+
+    holdout: HoldOut | None = None
+    mix: bool = False
+    seed: int = 0
 
 
 def _encode_blocks(
-    data: Dataset,
-    encoder: Encoder,
-    holdout: HoldOut | None = None,
-    sizes: Sequence[int] = (),
+    data: Dataset, encoder: Encoder, recipe: _Recipe, sizes: Sequence[int] = ()
 ) -> list[Handle]:
     """``sizes`` has the numbers of rows that an earlier reading found."""
-    shared = data.executor.share(encoder)
+    executor, shared = data.executor, data.executor.share(encoder)
+    threads = executor.threads if executor.local is executor else None
     return data.map(
-        _encode, lambda i: (shared, holdout, i, sizes[i] if sizes else None)
+        _encode, lambda i: (shared, recipe, i, sizes[i] if sizes else None, threads)
     )
 
 
 def _encode(
     block: Block,
     encoder: Encoder,
-    holdout: HoldOut | None,
+    recipe: _Recipe,
     number: int,
     size: int | None,
+    threads: Threads | None,
 ) -> Rows:
-    rows = encoder.rows(block)
+    rows = _encode_pieces(block, encoder, threads) if threads else encoder.rows(block)
     if size is not None and len(rows) != size:
         raise ValueError(
             f"A partition had {size} rows, and {len(rows)} when it was computed again. "
             "Persist the data before fitting, so that it cannot change."
         )
-    if holdout is None or not len(rows):
-        return rows
-    groups = block.groups
-    if groups is not None and block.weights is not None:
-        groups = groups[block.weights > 0]
-    return holdout.assign(rows, groups, encoder, number)
+    if recipe.holdout is not None and len(rows):
+        groups = block.groups
+        if groups is not None and block.weights is not None:
+            groups = groups[block.weights > 0]
+        rows = recipe.holdout.assign(rows, groups, encoder, number)
+    return (
+        shuffle(rows, derive(recipe.seed, Use.ENCODE, number)) if recipe.mix else rows
+    )
+
+
+def _encode_pieces(block: Block, encoder: Encoder, threads: Threads) -> Rows:
+    """Encode a large block on several threads, into one array."""
+    pieces = block.pieces()
+    if len(pieces) == 1 or threads.count == 1:
+        return encoder.rows(block)
+    dense = np.empty(
+        (len(block.X), encoder.width(block.weights is not None)), np.float32
+    )
+    parts = threads.map(encoder.rows, [(block.take(p), dense[p]) for p in pieces])
+    if sum(map(len, parts)) < len(dense):  # Rows of zero weight have left gaps.
+        return Rows.join(*parts)
+    return Rows(
+        dense, None if parts[0].bag is None else vstack([p.bag for p in parts], "csr")
+    )

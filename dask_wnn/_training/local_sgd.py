@@ -1,37 +1,76 @@
-"""Local SGD: replicas train side by side, and are merged after each round."""
+"""Local SGD: replicas train side by side, and are merged after each round.
 
-from collections.abc import Sequence
+These are the pure steps. Replicas are summed by a fixed binary tree, so the result
+has the same bits however they are grouped into tasks.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
-from itertools import zip_longest
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.split import Folds
-from .._model.network import Loss, Network, count_steps, evaluate, train
+from .._model.network import Loss, Network, count_steps, train
 from .._model.rows import Rows
-from .._parallel.executors import Handle
+from .._model.table_change import TableChange, table_change
 from .config import TrainingConfig
-from .data import TrainingData
+from .divergence import require_finite
 from .jobs import TrainingJob, TrainState
 from .seeds import Use, derive
 
+Shards = Sequence[Rows] | Mapping[int, Rows]
 
-class Replica(NamedTuple):
-    """A network in training, the outer momentum, and the loss met on the way.
 
-    ``loss`` covers this round, and ``earlier`` the pass before this round.
+class Round(NamedTuple):
+    """The round at ``position`` in pass ``number`` of a job that has ``n_shards``.
+
+    Laid end to end, the shards are cut evenly among the replicas, and each replica's
+    part among the rounds. So a replica keeps to the same shards, and they stay on its
+    worker. A lone replica takes all the shards in one round.
     """
 
-    network: Network
-    velocity: np.ndarray | None = None
-    loss: Loss = Loss()
-    earlier: Loss = Loss()
+    config: TrainingConfig
+    n_shards: int
+    number: int
+    position: int
+
+    def stretches(self, replica: int) -> list[tuple[int, int, int, int]]:
+        """Give a replica's (shard, start, stop, whole): it reads start/whole on."""
+        config, n_shards = self.config, self.n_shards
+        if config.n_replicas == 1:
+            return [(shard, 0, 1, 1) for shard in _order(n_shards, self.number)]
+        n_rounds = config.rounds_per_pass
+        whole = config.n_replicas * n_rounds
+        part = _order(n_rounds, self.number)[self.position]
+        start = (replica * n_rounds + part) * n_shards
+        stop = start + n_shards
+        return [
+            (i, max(start - i * whole, 0), min(stop - i * whole, whole), whole)
+            for i in range(start // whole, -(-stop // whole))
+        ]
+
+    def slices(self, replica: int, seed: int) -> list["ShardSlice"]:
+        """Give a replica's stretches their parts of the schedule, and their seeds."""
+        n_rounds, slices, done = count_rounds(self.config), [], 0
+        now, n_all = (
+            self.number * n_rounds + self.position,
+            n_rounds * self.config.max_iter,
+        )
+        for shard, start, stop, whole in self.stretches(replica):
+            begin = (now + done / self.n_shards) / n_all
+            done += stop - start
+            end = (now + done / self.n_shards) / n_all
+            own_seed = derive(seed, Use.STEP, now, replica, shard)
+            slices.append(
+                ShardSlice(shard, (start, stop, whole), (begin, end), own_seed)
+            )
+        return slices
 
 
 class ShardSlice(NamedTuple):
-    """One task's rows, as a stretch of a shard, and its stretch of the schedule."""
+    """A stretch of a shard, and its stretch of the learning rate's schedule."""
 
     shard: int
     rows: tuple[int, int, int]
@@ -39,163 +78,184 @@ class ShardSlice(NamedTuple):
     seed: int
 
 
-def plan_rounds(
-    config: TrainingConfig, n_shards: int, seed: int, number: int
-) -> list[list[list[ShardSlice]]]:
-    """Plan pass ``number``: for each round, each replica's slices.
+class Replica(NamedTuple):
+    """A network within a round, and the loss that it has met in that round."""
 
-    Laid end to end, the shards are cut evenly among the replicas, and each replica's
-    part among the rounds. So a replica keeps to the same shards, and they stay on its
-    worker.
+    network: Network
+    loss: Loss = Loss()
+
+
+class Update(NamedTuple):
+    """The sum over ``size`` replicas from ``first``, each times its rows' weight.
+
+    ``network`` has the dense parameters and moments, and ``tables`` what changed in
+    the rest. A lone replica's network is whole, and has no factor.
     """
-    n_rounds = config.rounds_per_pass if config.n_replicas > 1 else n_shards
-    whole, plan = config.n_replicas * n_rounds, []
-    parts = sorted(range(n_rounds), key=lambda i: derive(seed, Use.ORDER, number, i))
-    for position, part in enumerate(parts):
-        now = number * n_rounds + position
-        replicas = []
-        for replica in range(config.n_replicas):
-            start = (replica * n_rounds + part) * n_shards
-            slices = []
-            for shard in range(start // whole, -(-(start + n_shards) // whole)):
-                low = max(start, shard * whole)
-                high = min(start + n_shards, (shard + 1) * whole)
-                rows = low - shard * whole, high - shard * whole, whole
-                begin, end = (
-                    (now + (edge - start) / n_shards) / (n_rounds * config.max_iter)
-                    for edge in (low, high)
-                )
-                own_seed = derive(seed, Use.STEP, now, replica, shard)
-                slices.append(ShardSlice(shard, rows, (begin, end), own_seed))
-            replicas.append(slices)
-        plan.append(replicas)
-    return plan if config.n_replicas > 1 else [[[s for r in plan for s in r[0]]]]
+
+    first: int
+    size: int
+    loss: Loss
+    network: Network
+    tables: TableChange | None = None
+
+
+class Progress(NamedTuple):
+    """A job's state within a pass, and the loss of that pass so far."""
+
+    state: TrainState
+    loss: Loss = Loss()
+
+
+def count_rounds(config: TrainingConfig) -> int:
+    """Count the rounds in a pass."""
+    return config.rounds_per_pass if config.n_replicas > 1 else 1
+
+
+@lru_cache(maxsize=256)
+def _order(count: int, number: int) -> list[int]:
+    """All jobs take one order in a pass, so that they need a shard at the same time."""
+    return sorted(range(count), key=lambda i: derive(count, Use.ORDER, number, i))
 
 
 def local_step(
+    job: TrainingJob,
+    state: TrainState,
     replica: Replica,
-    shard: Rows,
     piece: ShardSlice,
-    config: TrainingConfig,
-    left_out: tuple[Folds, ...],
+    shard: Rows,
 ) -> Replica:
     """Run minibatch SGD over one stretch of a shard."""
     start, stop = (len(shard) * edge // piece.rows[2] for edge in piece.rows[:2])
-    subset = np.arange(start, stop, dtype=np.int32)
+    left_out = [f for f in (job.unused, job.held if state.holds_out else None) if f]
     if left_out and shard.folds is not None:
-        folds = shard.folds[start:stop]
-        subset = subset[~reduce(np.logical_or, (f.holds(folds) for f in left_out))]
+        is_used = _folds_used(*left_out).take(shard.folds[start:stop])
+        subset = is_used.nonzero()[0].astype(np.int32) + np.int32(start)
+    else:
+        subset = np.arange(start, stop, dtype=np.int32)
     if not len(subset):
         return replica
-    optimizer = config.optimizer
-    rates = config.rates(
-        *piece.progress, count_steps(len(subset), optimizer.batch_size)
+    config = state.config(job)
+    n_steps = count_steps(len(subset), config.optimizer.batch_size)
+    rates = config.rates(*piece.progress, n_steps)
+    network, loss = train(
+        replica.network, shard, config.optimizer, rates, piece.seed, subset
     )
-    network, loss = train(replica.network, shard, optimizer, rates, piece.seed, subset)
-    return Replica(network, replica.velocity, replica.loss.plus(loss), replica.earlier)
+    return Replica(network, replica.loss.plus(loss))
 
 
-def average(*replicas: Replica) -> Replica:
-    """Take the mean of parameters and moments, weighted by the rows' weight."""
-    loss = reduce(Loss.plus, (replica.loss for replica in replicas))
-    if len(replicas) == 1 or not loss.weight:
-        return replicas[0]
-    state = np.zeros_like(replicas[0].network.state)
-    with np.errstate(all="ignore"):  # Divergence is reported after the pass.
-        for replica in replicas:
-            state += replica.network.state * np.float32(
-                replica.loss.weight / loss.weight
-            )
-    steps = max(replica.network.steps for replica in replicas)
-    network = replace(replicas[0].network, state=state, steps=steps)
-    return replicas[0]._replace(network=network, loss=loss)
+@lru_cache(maxsize=256)
+def _folds_used(*left_out: Folds) -> np.ndarray:
+    every = np.arange(256, dtype=np.uint8)
+    return ~reduce(np.logical_or, (folds.holds(every) for folds in left_out))
 
 
-def merge(momentum: float, start: Replica, *replicas: Replica) -> Replica:
-    """Average the replicas, and take a Nesterov step along their mean move."""
-    mean = average(*replicas)
-    network, velocity = mean.network, start.velocity
-    if momentum:
-        with np.errstate(all="ignore"):
-            move = network.state[0] - start.network.state[0]
-            velocity = move if velocity is None else momentum * velocity + move
-            state = network.state.copy()
-            state[0] += momentum * velocity
-        network = replace(network, state=state)
-    return Replica(network, velocity, Loss(), start.earlier.plus(mean.loss))
+def train_replicas(
+    job: TrainingJob,
+    state: TrainState,
+    round_: Round,
+    numbers: Sequence[int],
+    shards: Shards,
+    begun: Replica | None = None,
+) -> list[Update]:
+    """Take some replicas through a round, and sum them as far as the tree allows.
 
-
-def validate(replica: Replica, rows: Rows) -> Loss:
-    """Measure the loss on held-out rows."""
-    return evaluate(replica.network, rows) if len(rows) else Loss()
-
-
-def add_losses(*losses: Loss) -> Loss:
-    return reduce(Loss.plus, losses)
-
-
-def run_pass(
-    jobs: Sequence[TrainingJob], states: Sequence[TrainState], data: TrainingData
-) -> list[TrainState]:
-    """Take networks, side by side, through one more pass over their shards.
-
-    They travel by value, so a lost task costs at most this pass.
+    A replica that has ``begun`` needs only its last slice.
     """
-    executor, pairs = data.executor, list(zip(jobs, states, strict=True))
-    configs = [state.config(job) for job, state in pairs]
-    left_out = [
-        tuple(filter(None, (job.unused, job.held if state.holds_out else None)))
-        for job, state in pairs
-    ]
-    shards = [data.parts[job.part] for job in jobs]
-    held = [
-        data.held_rows(job.part, job.held) if state.holds_out else ()
-        for job, state in pairs
-    ]
-    plans = [
-        plan_rounds(job.config, len(data.parts[job.part]), job.seed, len(state.losses))
-        for job, state in pairs
-    ]
-    current = [executor.share(Replica(s.network, s.velocity)) for s in states]
-    for round_ in zip_longest(*plans, fillvalue=()):
-        slices = {
-            (j, r): s for j, plan in enumerate(round_) for r, s in enumerate(plan)
-        }
-        copies = {(j, r): current[j] for j, r in slices}
-        for step in range(max(map(len, slices.values()))):
-            due = {key: plan[step] for key, plan in slices.items() if step < len(plan)}
-            calls = [
-                (copies[j, r], shards[j][piece.shard], piece, configs[j], left_out[j])
-                for (j, r), piece in due.items()
-            ]
-            copies.update(zip(due, executor.map(local_step, calls), strict=True))
-        for j, plan in enumerate(round_):
-            trained = [copies[j, r] for r in range(len(plan))]
-            if len(trained) > 1:
-                trained = [*executor.tree_reduce(average, trained)]
-                momentum = configs[j].outer_momentum
-                current[j] = executor.call(merge, momentum, current[j], *trained)
-            elif trained:
-                current[j] = trained[0]
 
-    calls = [(current[j], rows) for j, own in enumerate(held) for rows in own]
-    losses = iter(executor.map(validate, calls))
-    totals: list[Handle] = [
-        executor.fold(add_losses, [next(losses) for _ in own]) for own in held if own
-    ]
-    results = executor.compute([*current, *totals])
-    measured = iter(results[len(current) :])
-    return [
-        _advance(state, replica, next(measured) if own else Loss())
-        for state, replica, own in zip(states, results, held, strict=False)
-    ]
+    def update(number: int) -> Update:
+        replica, slices = (
+            begun or Replica(state.network),
+            round_.slices(number, job.seed),
+        )
+        for piece in slices[-1:] if begun else slices:
+            replica = local_step(job, state, replica, piece, shards[piece.shard])
+        if job.config.n_replicas == 1:
+            return Update(0, 1, replica.loss, replica.network)
+        is_own = replica.network is not (begun.network if begun else state.network)
+        return _weigh(number, state.network, replica, is_own)
+
+    return add_updates(map(update, numbers), overwrite=True)
 
 
-def _advance(state: TrainState, replica: Replica, held: Loss) -> TrainState:
-    return replace(
-        state,
-        network=replica.network,
-        velocity=replica.velocity,
-        losses=(*state.losses, replica.earlier.plus(replica.loss).mean),
-        validation_losses=state.validation_losses + (held.mean,) * (held.weight > 0),
+@np.errstate(all="ignore")  # Divergence is reported after the pass.
+def _weigh(number: int, start: Network, replica: Replica, overwrite: bool) -> Update:
+    network, weight = replica.network, replica.loss.weight
+    out = network.state if overwrite else None
+    state = np.multiply(network.state, np.float32(weight), out=out)
+    tables = table_change(start, network).times(weight) if start.tables.size else None
+    dense = Network(network.architecture, state, network.steps)
+    return Update(number, 1, replica.loss, dense, tables)
+
+
+@np.errstate(all="ignore")
+def _add(left: Update, right: Update, overwrite: bool = False) -> Update:
+    a, b = left.network, right.network
+    state = np.add(a.state, b.state, out=a.state if overwrite else None)
+    return Update(
+        left.first,
+        left.size + right.size,
+        left.loss.plus(right.loss),
+        Network(a.architecture, state, max(a.steps, b.steps)),
+        left.tables and right.tables and left.tables.plus(right.tables),
     )
+
+
+def add_updates(updates: Iterable[Update], overwrite: bool = False) -> list[Update]:
+    """Add each update, in ascending order, to its sibling in the tree, if any."""
+    sums: list[Update] = []
+    for update in updates:
+        size = update.size
+        while (
+            sums
+            and update.first // size % 2
+            and sums[-1][:2] == (update.first - size, size)
+        ):
+            update, size = _add(sums.pop(), update, overwrite), 2 * size
+        sums.append(update)
+    return sums
+
+
+@np.errstate(all="ignore")
+def end_round(job: TrainingJob, progress: Progress, updates: list[Update]) -> Progress:
+    """Average all the replicas, and take a Nesterov step along their mean move."""
+    state, total = progress.state, reduce(_add, add_updates(updates))
+    loss, start, velocity = (
+        progress.loss.plus(total.loss),
+        state.network,
+        state.velocity,
+    )
+    if job.config.n_replicas == 1:
+        return Progress(replace(state, network=total.network), loss)
+    if not total.loss.weight:
+        return progress
+    share, tables = 1 / total.loss.weight, start.tables
+    dense = total.network.state * np.float32(share)
+    if total.tables is not None:
+        tables = total.tables.times(share).apply(tables)
+    if momentum := job.config.outer_momentum:
+        move = np.concatenate([dense[0] - start.state[0], tables - start.tables])
+        velocity = move if velocity is None else momentum * velocity + move
+        dense[0] += momentum * velocity[: dense.shape[1]]
+        tables = tables + momentum * velocity[dense.shape[1] :]
+    network = replace(start, state=dense, tables=tables, steps=total.network.steps)
+    return Progress(replace(state, network=network, velocity=velocity), loss)
+
+
+def end_pass(
+    job: TrainingJob,
+    progress: Progress,
+    held: Sequence[Loss],
+    steers: Sequence[Callable[[TrainingJob, TrainState], TrainState]],
+) -> TrainState:
+    """Record a pass's losses, from ``held`` in the order of the shards, and steer."""
+    state, loss = progress
+    require_finite(state.network, Loss(loss.mean), job.config)
+    total = reduce(Loss.plus, held, Loss())
+    state = replace(
+        state,
+        losses=(*state.losses, loss.mean),
+        validation_losses=state.validation_losses + (total.mean,) * (total.weight > 0),
+    )
+    for steer in steers:
+        state = steer(job, state)
+    return state

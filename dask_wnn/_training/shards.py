@@ -1,47 +1,51 @@
 """Deal encoded rows into shards, each a bounded random sample of all the data."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from .._kernels.preprocessing import shuffle_rows
 from .._model.rows import Rows
 from .._parallel.executors import Executor, Handle
 from .seeds import Use, derive
 
 SHARD_BYTES = 2**25
-FAN_OUT = 16
+FAN_IN = 8  # Shards' worth of input that a task should hold.
+MAX_STAGES = 3  # Each copies all the data. Past this the fan-in grows instead.
 
 
-def make_shards(
-    executor: Executor,
-    blocks: Sequence[Handle],
-    sizes: Sequence[float],
-    n_replicas: int,
-    seed: int,
-) -> list[Handle]:
-    """Mix blocks of ``sizes`` bytes into as many shards for each replica."""
-    n_shards = n_replicas * int(-(-sum(sizes) // (n_replicas * SHARD_BYTES)))
-    calls = [(derive(seed, Use.ENCODE, i), block) for i, block in enumerate(blocks)]
-    blocks = executor.map(_join, calls)
-    return shuffle_into_shards(
-        executor, blocks, sizes, n_shards, derive(seed, Use.DEAL)
-    )
+def count_shards(n_bytes: float, n_replicas: int) -> int:
+    """Give every replica as many shards, none above ``SHARD_BYTES``."""
+    return n_replicas * math.ceil(n_bytes / (n_replicas * SHARD_BYTES))
 
 
-def _cut(rows: Rows, start: int, stop: int, whole: int, turn: int) -> Rows:
+def shuffle(rows: Rows, seed: int) -> Rows:
+    """Put rows in random order. Their dense part is overwritten, to save a copy."""
+    shuffle_rows(rows.dense, seed)
+    if rows.bag is None and rows.folds is None:
+        return rows
+    order = np.arange(len(rows), dtype=np.int32)
+    shuffle_rows(order.view(np.float32)[:, None], seed)
+    bag, folds = (None if p is None else p[order] for p in (rows.bag, rows.folds))
+    return Rows(rows.dense, bag, folds)
+
+
+def _cut(rows: Rows, start: int, stop: int, whole: int, turn: int = 0) -> Rows:
     """Take a share of the rows; ``turn`` spreads rounding evenly over the shares."""
     low, high = ((len(rows) * i + turn % whole) // whole for i in (start, stop))
     return rows[low:high]
 
 
-def _cut_apart(rows: Rows, start: int, stop: int, whole: int, turn: int) -> Rows:
+def _cut_apart(rows: Rows, start: int, stop: int, whole: int) -> Rows:
     """Copy a share. Spilling a mere view would free none of a worker's memory."""
-    return _cut(rows, start, stop, whole, turn).copy()
+    return _cut(rows, start, stop, whole).copy()
 
 
-def _join(seed: int, *pieces: Rows) -> Rows:
-    rows = Rows.join(*pieces) if len(pieces) > 1 else pieces[0]
-    return rows[np.random.default_rng(seed).permutation(len(rows))]
+def _mix(share: tuple[int, int, int], turns: int, seed: int, *blocks: Rows) -> Rows:
+    """Join the same share of each block, and shuffle it."""
+    pieces = (_cut(b, *share, derive(turns, i)) for i, b in enumerate(blocks))
+    return shuffle(Rows.join(*pieces), seed)
 
 
 def shuffle_into_shards(
@@ -53,53 +57,76 @@ def shuffle_into_shards(
 ) -> list[Handle]:
     """Deal shuffled blocks, of ``sizes`` bytes, into equal shards.
 
-    Many blocks are dealt in stages, each of which splits a piece ``FAN_OUT`` ways
-    at most. So tasks grow with n log n, and none holds more than a block or a shard.
+    A stage splits the shards into groups, and gives each group its share of every few
+    blocks. The tasks that read the same blocks run on one worker, so a stage moves
+    the data once, with about one task for each shard.
     """
-    if n_shards == 1:
-        return [executor.call(_join, seed, *blocks) if len(blocks) > 1 else blocks[0]]
-    cut = _cut_apart if executor.has_cluster() else _cut
-    blocks, sizes = _coalesce(executor, blocks, sizes, derive(seed, Use.JOIN))
-    if len(blocks) == 1:
-        cuts = [(blocks[0], i, i + 1, n_shards, 0) for i in range(n_shards)]
-        return executor.prioritise(executor.map(cut, cuts))
+    runs = _runs(sizes, 1)
+    if len(runs) <= len(blocks) / 2:  # Small blocks are joined first.
+        calls = [
+            ((0, 1, 1), 0, derive(seed, Use.JOIN, run.start), *blocks[run])
+            for run in runs
+        ]
+        blocks, sizes = executor.map(_mix, calls), [sum(sizes[run]) for run in runs]
+    n_stages = math.ceil(math.log(max(sum(sizes) / SHARD_BYTES, 1), FAN_IN))
+    return _deal(executor, blocks, sizes, n_shards, min(n_stages, MAX_STAGES), seed)
 
-    n_stages = int(np.ceil(np.log(n_shards) / np.log(FAN_OUT) - 1e-9))
-    if len(blocks) <= 2 * FAN_OUT:  # A shard's pieces are few already.
-        n_stages = 1
-    n_groups = int(np.ceil(n_shards ** (1 / n_stages) - 1e-9))
-    turns = [derive(seed, Use.TURN, i) for i in range(len(blocks))]
-    shards = []
+
+def _deal(
+    executor: Executor,
+    blocks: Sequence[Handle],
+    sizes: Sequence[float],
+    n_shards: int,
+    n_stages: int,
+    seed: int,
+    places: tuple[float, float] = (0, 1),
+) -> list[Handle]:
+    """``places`` is the stretch of a cluster that will keep these shards."""
+    shares = [(i, i + 1, n_shards) for i in range(n_shards)]
+    if len(blocks) == 1:
+        cut = _cut_apart if executor.has_cluster() else _cut
+        cuts = [(blocks[0], *share) for share in shares]
+        return [*blocks] if n_shards == 1 else executor.map(cut, cuts)
+    if n_stages <= 1 or n_shards == 1:
+        turns = derive(seed, Use.TURN)
+        calls = [(s, turns, derive(seed, Use.JOIN, s[0]), *blocks) for s in shares]
+        return executor.prioritise(executor.map(_mix, calls))
+
+    n_groups = min(math.ceil((sum(sizes) / SHARD_BYTES) ** (1 / n_stages)), n_shards)
+    runs, shards = _runs(sizes, n_groups), []
+    left, width = places[0], places[1] - places[0]
     for group in range(n_groups):
         start, stop = (n_shards * i // n_groups for i in (group, group + 1))
+        own_seed, share = derive(seed, Use.DEAL, group), (start, stop, n_shards)
         calls = [
-            (b, start, stop, n_shards, t) for b, t in zip(blocks, turns, strict=True)
+            (share, derive(seed, Use.TURN, i), derive(own_seed, i), *blocks[run])
+            for i, run in enumerate(runs)
         ]
-        shares = [size * (stop - start) / n_shards for size in sizes]
-        pieces = executor.prioritise(executor.map(cut, calls))
-        shards += shuffle_into_shards(
-            executor, pieces, shares, stop - start, derive(seed, Use.DEAL, group)
+        mixed = [
+            executor.place(task, left + width * (i + 0.5) / len(runs))
+            for i, task in enumerate(executor.prioritise(executor.map(_mix, calls)))
+        ]
+        shards += _deal(
+            executor,
+            mixed,
+            [sum(sizes[run]) * (stop - start) / n_shards for run in runs],
+            stop - start,
+            n_stages - 1,
+            own_seed,
+            (left + width * start / n_shards, left + width * stop / n_shards),
         )
     return shards
 
 
-def _coalesce(
-    executor: Executor, blocks: Sequence[Handle], sizes: Sequence[float], seed: int
-) -> tuple[list[Handle], list[float]]:
-    """Join neighbours while they fit in a shard."""
-    runs: list[list[Handle]] = []
-    totals: list[float] = []
-    for block, size in zip(blocks, sizes, strict=True):
-        if not runs or totals[-1] + size > SHARD_BYTES:
-            runs.append([])
-            totals.append(0)
-        runs[-1].append(block)
-        totals[-1] += size
-    joined = [
-        run[0] if len(run) == 1 else executor.call(_join, derive(seed, i), *run)
-        for i, run in enumerate(runs)
-    ]
-    return joined, totals
+def _runs(sizes: Sequence[float], n_shards: int) -> list[slice]:
+    """Group neighbours while they fit in so many shards."""
+    starts, total = [0], 0.0
+    for i, size in enumerate(sizes):
+        if total and total + size > n_shards * SHARD_BYTES:
+            starts.append(i)
+            total = 0
+        total += size
+    return list(map(slice, starts, [*starts[1:], len(sizes)]))
 
 
 def require_memory(executor: Executor, n_bytes: float) -> None:

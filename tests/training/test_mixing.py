@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 
 from dask_wnn import WNNRegressor
 from dask_wnn._model.rows import Rows
 from dask_wnn._parallel.executors import Executor
-from dask_wnn._training.shards import SHARD_BYTES, shuffle_into_shards
+from dask_wnn._training.shards import SHARD_BYTES, shuffle, shuffle_into_shards
 
 
 class Counting(Executor):
@@ -45,11 +46,21 @@ def test_every_shard_has_its_share_of_every_block(n_blocks):
         assert np.bincount(shard[:, 0]) == pytest.approx([200] * n_blocks, rel=0.35)
 
 
-def test_ten_times_the_blocks_take_far_less_than_a_hundred_times_the_tasks():
-    few, many = Counting(), Counting()
-    dealt([10] * 100, 100, few)
-    dealt([10] * 1000, 1000, many)
-    assert many.n_tasks < 20 * few.n_tasks
+@pytest.mark.parametrize("n_blocks", [9, 100, 700])
+def test_mixing_takes_at_most_four_tasks_a_shard(n_blocks):
+    executor = Counting()
+    dealt([10] * n_blocks, n_blocks, executor)
+    assert executor.n_tasks <= 4 * n_blocks
+
+
+def test_a_shuffle_keeps_each_row_with_its_bag_and_its_fold():
+    numbers = np.arange(200, dtype=np.float32)[:, None]
+    rows = Rows(numbers.repeat(3, 1), csr_array(numbers), np.uint8(numbers[:, 0]))
+    rows = shuffle(rows, 5)
+    assert_array_equal(np.sort(rows.folds), range(200))
+    assert np.mean(rows.folds == range(200)) < 0.1
+    assert_array_equal(rows.dense[:, 2], rows.folds)
+    assert_array_equal(rows.bag.toarray()[:, 0], rows.folds)
 
 
 def test_data_too_large_for_this_machine_asks_for_a_client_at_once():

@@ -2,19 +2,30 @@
 
 from collections import Counter
 from fractions import Fraction
+from itertools import pairwise
+from types import SimpleNamespace
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from dask_wnn import WNNClassifier, WNNRegressor
 from dask_wnn._kernels.layout import Architecture
 from dask_wnn._model.network import Loss, Network
-from dask_wnn._training.config import TrainingConfig
-from dask_wnn._training.local_sgd import Replica, merge, plan_rounds
+from dask_wnn._training.jobs import TrainingJob, TrainState
+from dask_wnn._training.local_sgd import (
+    Progress,
+    Round,
+    Update,
+    add_updates,
+    count_rounds,
+    end_round,
+)
 
 PAPER = {
     "n_replicas": "partitions",
@@ -80,32 +91,56 @@ def test_the_papers_rounds_match_a_hand_built_reference(n_passes):
     assert_allclose(flatten(fit(0.45, n_passes)), state[0], atol=1e-5)
 
 
-def test_a_merge_is_a_nesterov_step_along_the_weighted_mean():
-    def replica(value, weight=0.0, velocity=None):
-        network = Network(
-            Architecture(1, (), (1,), ("morlet",), 1, "squared", False),
-            np.full((3, 1), value, np.float32),
-        )
-        return Replica(network, velocity, Loss(0.0, weight))
+def filled(value):
+    shape = Architecture(1, (), (1,), ("morlet",), 1, "squared", False)
+    return Network(shape, np.full((3, 1), value, np.float32))
 
+
+def merged(updates, momentum=0.0):
+    config = SimpleNamespace(n_replicas=2, outer_momentum=momentum)
+    start = TrainState(filled(1), velocity=np.float32([2]))
+    return end_round(TrainingJob(None, config, 0), Progress(start), updates).state
+
+
+def test_a_merge_is_a_nesterov_step_along_the_weighted_mean():
     # The mean is 5, a move of 4; the velocity becomes 0.5 × 2 + 4.
-    start = replica(1, velocity=np.array([2.0]))
-    merged = merge(0.5, start, replica(2, 1.0), replica(6, 3.0))
-    assert merged.velocity == [5]
-    assert merged.network.state.ravel().tolist() == [5 + 0.5 * 5, 5, 5]
+    sums = [Update(0, 1, Loss(0, 1), filled(2)), Update(1, 1, Loss(0, 3), filled(18))]
+    state = merged(sums, 0.5)
+    assert state.velocity == [5]
+    assert state.network.state.ravel().tolist() == [5 + 0.5 * 5, 5, 5]
+
+
+@given(st.integers(2, 40), st.sets(st.integers(1, 39)))
+def test_any_grouping_of_replicas_gives_the_same_bits(n_replicas, cuts):
+    values = np.random.default_rng(0).lognormal(0, 3, n_replicas)
+    updates = [Update(i, 1, Loss(0, 1), filled(v)) for i, v in enumerate(values)]
+    edges = pairwise([0, *sorted(cuts), 40])
+    sums = [update for a, b in edges for update in add_updates(updates[a:b])]
+    assert_array_equal(merged(sums).network.state, merged(updates).network.state)
+    assert_allclose(merged(sums).network.state, values.mean(), rtol=1e-5)
+
+
+def test_every_replica_trains_the_embeddings():
+    # Unmixed, each replica meets other categories.
+    rng = np.random.default_rng(0)
+    codes = np.sort(rng.integers(0, 40, 4000))
+    X, y = pd.DataFrame({"c": pd.Categorical(codes)}), rng.normal(size=40)[codes]
+    model = WNNRegressor((16,), n_replicas=4, mix_partitions=False, random_state=0)
+    assert model.fit(dd.from_pandas(X, 4), y).score(X, y) > 0.9
 
 
 @given(*[st.integers(1, 12)] * 3)
 def test_a_pass_visits_each_row_once_and_shares_them_evenly(
     n_replicas, n_rounds, n_shards
 ):
-    config = TrainingConfig(
-        None, 1, "linear", 3, n_replicas, n_rounds, 0, True, 0, 0, 0, None
+    config = SimpleNamespace(
+        n_replicas=n_replicas, rounds_per_pass=n_rounds, max_iter=3
     )
     stretches, shares = [], Counter()
-    for round_ in plan_rounds(config, n_shards, 1, 1):
-        for replica, visits in enumerate(round_):
-            for shard, (low, high, whole), (begin, end), _ in visits:
+    for position in range(count_rounds(config)):
+        round_ = Round(config, n_shards, 1, position)
+        for replica in range(n_replicas):
+            for shard, (low, high, whole), (begin, end), _ in round_.slices(replica, 0):
                 stretches.append([shard + Fraction(i, whole) for i in (low, high)])
                 shares[replica] += Fraction(high - low, whole)
                 assert 1 / 3 - 1e-9 <= begin < end <= 2 / 3 + 1e-9
