@@ -187,7 +187,8 @@ def test_a_speed_up_is_one_replicas_time_over_that_of_several(example, monkeypat
     clock = iter([0.0, 6.0, 10.0, 12.0])
     monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=clock.__next__))
     monkeypatch.setattr(module, "joblib", SimpleNamespace(cpu_count=lambda: 2))
-    local = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1"}
+    local |= {"dashboard_address": None}
     monkeypatch.setattr(module, "local_cluster", lambda n: Client(n_workers=n, **local))
     frame = dd.from_pandas(table()[["amount", "target"]], npartitions=4)
     rows = list(module.speed_up(frame, "amount", 0, 1))

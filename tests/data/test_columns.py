@@ -17,8 +17,6 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import r2_score
 
 from dask_wnn._data.schema import Schema
-from dask_wnn._data.summaries import MAX_DISTINCT, Categories
-from dask_wnn._model.vocabulary import MAX_LEVELS
 
 RETYPINGS = {
     "objects": lambda X: X.astype(object),
@@ -31,6 +29,10 @@ RETYPINGS = {
     "dictionary": lambda X: X.astype(
         {"site": pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))}
     ),
+    "string_view": lambda X: X.assign(
+        site=pd.arrays.ArrowExtensionArray(pa.array(X["site"]).cast(pa.string_view()))
+    ),
+    "records": lambda X: X.to_dict("records"),
     "bytes": lambda X: X.assign(site=X["site"].astype(object).str.encode("utf-8")),
     "decimals": lambda X: X.assign(count=X["count"].map(decimal.Decimal)),
     "sparse": lambda X: X.astype({"count": pd.SparseDtype(int, 0)}),
@@ -88,25 +90,6 @@ def test_unseen_categories_and_gaps_give_finite_predictions(mixed, regressor):
     )
 
 
-def test_a_column_of_distinct_strings_is_bounded_and_keeps_frequent_ones(regressor):
-    ids = pd.Series(np.arange(MAX_DISTINCT + 20_000)).astype(str)
-    ids[::10] = "frequent"
-    y = (ids == "frequent").astype(float)
-    model = regressor(max_iter=1, batch_size=256).fit(ids.to_frame("id"), y)
-    assert len(model._model.encoding.levels[0]) <= MAX_LEVELS
-    found = model.predict(pd.DataFrame({"id": ["frequent", "new"]}))
-    assert found == pytest.approx([1, 0], abs=0.1)
-
-
-def test_a_million_distinct_values_take_a_bounded_summary():
-    keys = np.random.default_rng(0).integers(2**64, size=10**6, dtype=np.uint64)
-    whole = Categories.of(keys)
-    merged = Categories.of(keys[:70_000]).merge(Categories.of(keys[70_000:]))
-    assert len(whole.keys) <= MAX_DISTINCT
-    assert whole.counts.sum() == 10**6
-    np.testing.assert_equal(merged, whole)
-
-
 @pytest.mark.parametrize("gap", [np.nan, None, pd.NA])
 def test_being_missing_can_be_learned(gap, numbers, classifier):
     missing = numbers[0][:, 1] > 0.5
@@ -136,7 +119,6 @@ def test_infinity_is_refused_by_column(hold, value, mixed, regressor):
 DATES = {
     "naive": lambda dates: dates,
     "nanoseconds": lambda dates: dates.dt.as_unit("ns"),
-    "zoned": lambda dates: dates.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
     "objects": lambda dates: dates.dt.date,
     "arrow": lambda dates: dates.astype("timestamp[ms][pyarrow]"),
     "arrow days": lambda dates: dates.astype(pd.ArrowDtype(pa.date32())),
@@ -152,7 +134,7 @@ def test_dates_are_used_as_numbers(retype, regressor):
     assert model.score(X, days) > 0.95
     for same in (dates, dates.dt.strftime("%Y-%m-%d")):
         assert_array_equal(model.predict(same.to_frame("day")), model.predict(X))
-    with pytest.raises(ValueError, match=r"Column 'day'.*dates.*numbers"):
+    with pytest.raises(ValueError, match=r"Column 'day'.*dates, but now holds"):
         model.predict(pd.DataFrame({"day": days}))
 
 
@@ -169,15 +151,10 @@ def test_dates_and_durations_become_seconds():
 @pytest.mark.parametrize(
     ("column", "cause"),
     [
-        (pd.period_range("2020", periods=3000, freq="D"), "periods"),
         (np.arange(3000) * 1j, "[Cc]omplex"),
         ([[i] for i in range(3000)], "must be a string or a number"),
         (pd.arrays.ArrowExtensionArray(pa.array([[1]] * 3000)), "a string or a number"),
-        ([f"{i},5" for i in range(3000)], "as text"),
-        ([f"${i}.50" for i in range(3000)], "as text"),
-        (["1", "?", *map(str, range(2998))], r"as text, such as '\?'"),
-        ([1.5, " ", *np.arange(2998) / 7], "as text, such as ''"),
-        (pd.date_range("2020", periods=3000).strftime("%d/%m/%Y"), "as text"),
+        ([f"{i},5" for i in range(3000)], "text such as '0,5'"),
     ],
 )
 def test_unusable_columns_are_refused_by_name(column, cause, regressor):

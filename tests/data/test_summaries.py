@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from dask_wnn._data.dataset import Dataset, executor_for
 from dask_wnn._data.schema import PIECE, Schema
-from dask_wnn._data.summaries import merge_summaries, summarise
+from dask_wnn._data.summaries import summarise_data
 from dask_wnn._model.objectives import Classification, Regression
 
 TYPES = {
@@ -46,7 +46,7 @@ def chunked(X, cuts):
 def summary_of(X, y, kind, weights=None):
     with executor_for(X, y, n_jobs=1) as executor:
         data = Dataset(executor, X, y, weights)
-        return data.reduce(summarise, merge_summaries, Schema.infer(data.sample), kind)
+        return summarise_data(data, kind)
 
 
 @given(records, typings, typings, cuts, st.randoms())
@@ -58,7 +58,8 @@ def test_summaries_ignore_chunks_order_and_types(
     expected = summary_of(X, y, Classification())
     found = summary_of(chunked(other_X, cuts), other_y, Classification())
     assert found.n_rows == len(rows)
-    assert_equal(found.categories, expected.categories)
+    assert found.schema == expected.schema
+    assert found.categories == expected.categories
     assert_equal(found.target, expected.target)
     for ours, theirs in zip(found.numbers, expected.numbers, strict=True):
         assert_array_equal(ours, theirs)
