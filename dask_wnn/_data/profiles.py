@@ -43,6 +43,7 @@ class Sampled(NamedTuple):
     """One distinct text, of which only hashes are kept.
 
     ``rank`` ignores outer zeros, so that "1.1" and "1.10" are sampled together.
+    ``number`` is a number's value, or a hash of an unclear quantity's unit.
     """
 
     rank: int
@@ -141,7 +142,8 @@ class Profile(NamedTuple):
 
 def _sampled(text: str, form: int, number: float) -> Sampled:
     n_words = len(_find_words(text)) if form == WORD else 1
-    number = number if form & NUMBER else 0.0
+    if not form & NUMBER:
+        number = _hash("".join(filter(str.isalpha, text))) if form == UNCLEAR else 0
     return Sampled(_hash(text.strip("0.")), _hash(text), form, n_words, number)
 
 
@@ -164,14 +166,19 @@ class Verdict(NamedTuple):
     problem: str | None = None
 
 
-def decide(profile: Profile) -> Verdict:
-    """Say how to read a column."""
+def decide(profile: Profile, accepted: Profile = EMPTY) -> Verdict:
+    """Say how to read a column.
+
+    Unclear values that were ``accepted`` while they could pass for labels are no
+    reason to refuse the clear ones that follow.
+    """
     forms, sample = profile.forms, profile.sample
     if forms & DECLARED:
         return Verdict("category", True)
     if not forms & ~(PLACEHOLDER | ABSENT):
         return Verdict("undecided")
-    if forms & UNCLEAR and (profile.typed or _is_nearly_all_quantities(sample)):
+    is_news = forms & ~accepted.forms & UNCLEAR or _unclear(profile) - _unclear(accepted)
+    if is_news and (profile.typed or _is_nearly_all_quantities(sample)):
         return Verdict("undecided", problem=f"holds text such as {profile.unclear!r}")
     kinds = [
         kind
@@ -194,9 +201,17 @@ def decide(profile: Profile) -> Verdict:
     return Verdict(kind, bool(has_others or may_be_codes or has_twins))
 
 
+def _unclear(profile: Profile) -> set[Sampled]:
+    if not profile.forms & UNCLEAR:
+        return set()
+    return {each for each in profile.sample if each.form == UNCLEAR}
+
+
 def _is_nearly_all_quantities(sample: tuple[Sampled, ...]) -> bool:
+    """Quantities have few units, whereas postcodes such as 1012 AB have many."""
     count = sum(each.form != WORD for each in sample)
-    return count > max(_FEW_VALUES, _NEARLY_ALL * len(sample))
+    units = {each.number for each in sample if each.form == UNCLEAR}
+    return len(units) <= _FEW_VALUES < count and count > _NEARLY_ALL * len(sample)
 
 
 def _kind_of_texts(sample: tuple[Sampled, ...]) -> str:

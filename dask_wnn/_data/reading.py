@@ -98,7 +98,7 @@ class Reader:
     def __init__(self, schema: Any) -> None:
         self.schema = schema
         self.labels = None if schema.columns is None else list(schema.columns)
-        self.keys = frozenset(schema.labels if self.labels or schema.kinds else ())
+        self.keys = frozenset(self.labels or ())
         self.is_all_numbers = (
             schema.numeric == [*range(len(schema.kinds))]
             and set(schema.kinds) <= {"number", "undecided"}
@@ -147,9 +147,14 @@ class Reader:
 
     def _match_keys(self, X: Records) -> Records:
         """Refuse a key that seems misspelled; other unknown ones are not read."""
-        if all(map(self.keys.issuperset, X.rows)):
+        if self.keys and all(map(self.keys.issuperset, X.rows)):
             return X
         schema = self.schema
+        if schema.columns is None:
+            raise ValueError(
+                "X has records, but the model was fitted on columns with no names; "
+                "give each row as a list of values."
+            )
         labels = {as_text(label): label for label in schema.labels}
         rows = [
             {labels.get(as_text(key), key): value for key, value in row.items()}

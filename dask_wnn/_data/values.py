@@ -54,7 +54,8 @@ _DAY = (
 )
 _AMOUNT = r"[-+−]?(0+([.,' \xa0\u202f]0+)*|\.0+)"
 _CURRENCY = r"([a-z]{0,2}[$€£¥₹₩₽]|usd|eur|gbp|chf|jpy|inr|cad|aud|rs\.?|kr\.?)"
-_UNIT = r"(%|°[cf]?|[kmb]|bn|[km]?g|lbs?|[kcm]m|ft|mi|m?s|min|h|hrs?|[kmgt]b|cc|m?l)"
+# Other single letters end codes, such as the seat 12A, more often than amounts.
+_UNIT = r"(%|°[cf]?|[kmbgslh]|[a-zµ][a-z/²³.]+| [a-zµ])"
 _PATTERNS = [
     (NUMBER | WHOLE, "[-+]?0+"),
     # A bare exponent is rarer than a hexadecimal id, such as 12e456.
@@ -71,7 +72,7 @@ _PATTERNS = [
     (
         UNCLEAR,
         rf"[-+(]?{_CURRENCY} ?{_AMOUNT} ?{_UNIT}?\)?|\({_AMOUNT}\)|−{_AMOUNT}"
-        rf"|{_AMOUNT}( ?({_CURRENCY}|{_UNIT})| [a-zµ°][a-z/²³.]*)"
+        rf"|{_AMOUNT} ?({_CURRENCY}|{_UNIT})|0+ ?[dh][a-z]* ?0+ ?[hm][a-z]*|0' ?0+\"?"
         r"|[-+]?0+([,' \xa0\u202f]000)+([.,]0+)?|[-+]?0+(\.000)*,0+|0{1,3}\.000\.000"
         rf"|(0{{1,2}}[-/]0{{1,2}}[-/](00){{1,2}}|0{{1,2}}\.0{{1,2}}\.0000|00\.00\.00"
         rf"|0000\.00\.00|{_ORDINAL}[- /]?{_MONTH}[- /]?00|{_MONTH}[- ]00|{_DAY})"

@@ -56,7 +56,7 @@ def test_every_partition_is_checked(regressor):
 
     def lazy(second):
         parts = [X, second]
-        return dd.from_map(parts.__getitem__, [0, 1], meta=X, enforce_metadata=False)
+        return dd.from_map(lambda i: parts[i], [0, 1], meta=X, enforce_metadata=False)
 
     found = model.predict(lazy(X.iloc[:, ::-1])).compute()
     assert_array_equal(found, np.tile(model.predict(X), 2))
@@ -116,6 +116,14 @@ def test_a_stream_of_single_records_ends_with_the_kinds_of_all():
     stored = unpack_table(pack_table(joined), schema)
     assert texts(stored) == texts(joined) and (stored.bag != joined.bag).nnz == 0
     assert tables[0].schema.read(joined).widths == tables[0].widths
+
+
+@pytest.mark.parametrize("number", [float, str])
+def test_one_early_unclear_value_does_not_stop_a_stream_but_many_do(number):
+    tables = follow({"a": "1,5"}, *({"a": number(i / 2)} for i in range(50)))
+    assert tables[-1].numbers.tolist() == [[24.5]]
+    with pytest.raises(ValueError, match="Column 'a' holds text such as"):
+        follow(*({"a": f"{i},5"} for i in range(50)))
 
 
 def test_familiar_rows_leave_the_very_same_schema():
