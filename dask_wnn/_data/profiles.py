@@ -177,7 +177,9 @@ def decide(profile: Profile, accepted: Profile = EMPTY) -> Verdict:
         return Verdict("category", True)
     if not forms & ~(PLACEHOLDER | ABSENT):
         return Verdict("undecided")
-    is_news = forms & ~accepted.forms & UNCLEAR or _unclear(profile) - _unclear(accepted)
+    is_news = forms & ~accepted.forms & UNCLEAR or _unclear(profile) - _unclear(
+        accepted
+    )
     if is_news and (profile.typed or _is_nearly_all_quantities(sample)):
         return Verdict("undecided", problem=f"holds text such as {profile.unclear!r}")
     kinds = [

@@ -287,7 +287,9 @@ class _Growth:
         old, has_number = self.kinds[j], j in self._had_numbers
         if profile is self.schema.profiles[j] and (has_number or j in self._had_keys):
             return None
-        kind, is_categorical, problem = decide(profile, self.schema.profiles[j] or EMPTY)
+        kind, is_categorical, problem = decide(
+            profile, self.schema.profiles[j] or EMPTY
+        )
         if problem:
             return problem
         if old in (*FORMS_OF_KIND, "text") and kind != old:

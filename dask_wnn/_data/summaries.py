@@ -147,9 +147,15 @@ class BagCounts(NamedTuple):
 
     @classmethod
     def _add(cls, columns: np.ndarray, *weights: np.ndarray | None) -> "BagCounts":
-        codes, distinct = pd.factorize(columns, sort=True)
+        if columns.max(initial=0) < 4 * len(columns):  # Counting beats sorting.
+            codes, distinct = columns.astype(np.intp), np.arange(columns.max() + 1)
+        else:
+            distinct, codes = np.unique(columns.astype(np.int64), return_inverse=True)
         rows, squares, sums = (np.bincount(codes, each) for each in weights)
-        return cls(distinct.astype(np.int64), rows.astype(np.int64), squares, sums)
+        used = np.flatnonzero(rows)
+        return cls(
+            distinct[used], rows[used].astype(np.int64), squares[used], sums[used]
+        )
 
     @classmethod
     def join(cls, parts: list["BagCounts"]) -> "BagCounts | None":

@@ -19,7 +19,10 @@ from dask_wnn._data.words import count_words
 
 DENSE = np.array([[0, 2.0, 0, -1], [0, 0, 0, 0], [3, 4, 0, 0]])
 FORMS = {
-    **{k: getattr(sp, k) for k in ("csr_matrix", "csc_array", "coo_array", "lil_matrix")},
+    **{
+        k: getattr(sp, k)
+        for k in ("csr_matrix", "csc_array", "coo_array", "lil_matrix")
+    },
     "dok": sp.dok_array,
     "integers": lambda X: sp.csr_array(X.astype(int)),
     "repeated cells": lambda X: sp.csr_array(
@@ -68,7 +71,11 @@ def test_memory_follows_the_cells_that_are_not_zero(regressor):
 def test_words_are_counted_whatever_their_case_and_punctuation():
     counts = count_words(["Good, GOOD tea.", "tea good good", "", "好茶好"]).toarray()
     assert_array_equal(counts[0], counts[1])
-    assert [Counter(row[row > 0]) for row in counts[1:]] == [{1: 1, 2: 1}, {}, {1: 1, 2: 1}]
+    assert [Counter(row[row > 0]) for row in counts[1:]] == [
+        {1: 1, 2: 1},
+        {},
+        {1: 1, 2: 1},
+    ]
 
 
 @given(st.lists(st.text("ab ÉΣ\t\xa0,!'茶", max_size=12), min_size=1, max_size=3))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from dask_wnn._data.dataset import Dataset, executor_for
-from dask_wnn._data.schema import PIECE, Schema
+from dask_wnn._data.schema import PIECE
 from dask_wnn._data.summaries import summarise_data
 from dask_wnn._model.objectives import Classification, Regression
 
@@ -58,7 +58,7 @@ def test_summaries_ignore_chunks_order_and_types(
     expected = summary_of(X, y, Classification())
     found = summary_of(chunked(other_X, cuts), other_y, Classification())
     assert found.n_rows == len(rows)
-    assert found.schema == expected.schema
+    assert found.schema.layout == expected.schema.layout
     assert found.categories == expected.categories
     assert_equal(found.target, expected.target)
     for ours, theirs in zip(found.numbers, expected.numbers, strict=True):

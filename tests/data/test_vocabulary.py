@@ -74,7 +74,9 @@ def test_a_summary_is_bounded_and_keeps_frequent_values(monkeypatch):
     merged = Categories({})
     for start in range(0, 1000, 100):
         frequent = ["early"] * 2 + ["late"] * 3 * (start >= 500)
-        merged = merged.merge(Categories.of(keys([*range(start, start + 99), *frequent])))
+        merged = merged.merge(
+            Categories.of(keys([*range(start, start + 99), *frequent]))
+        )
     assert len(merged.tally) == 50
     assert (merged.tally["early"], merged.tally["late"]) == (20, 15)
 
