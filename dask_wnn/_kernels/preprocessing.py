@@ -155,14 +155,16 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
             target = start_of(columns) + i * columns.shape[1]
             knee, reach = np.float32(spec.knee), np.float32(spec.reach)
             low, high = np.float32(spec.low), np.float32(spec.high)
+            source, centre, gain = spec.source, spec.centre, spec.gain
+            shift = np.float32(spec.shift)
             for row in range(block, stop, LANES):
                 # Ask for the next block, line by line, while this one is read.
-                ahead = (row + 4 * LANES) * down + spec.source * across
+                ahead = (row + 4 * LANES) * down + source * across
                 if down > across:
                     ahead = stop * down + (4 * LANES * i + row - block) * across
                 for line in range(0, values.itemsize * LANES, 64):
                     prefetch(start_of(values) + ((ahead + line) >> 2))
-                z = load_scaled(values, row, spec.source, spec.centre, spec.gain)
+                z = load_scaled(values, row, source, centre, gain)
                 size = magnitude(z)
                 if not all_less(size, knee):
                     extreme |= not all_less(if_less(0.0, size, size, 0.0), LIMIT)
@@ -170,7 +172,7 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
                     bent = knee + reach * log(1.0 + if_less(0.0, excess, excess, 0.0))
                     z = if_less(knee, size, if_less(z, 0.0, 0.0 - bent, bent), z)
                     z = if_less(-1.0, size, z, spec.fill)
-                store(target + row, at_most(at_least(z - spec.shift, low), high))
+                store(target + row, at_most(at_least(z - shift, low), high))
     return extreme
 
 

@@ -131,10 +131,8 @@ class Encoder:
     @cached_property
     def dates(self) -> dict[int, int]:
         """The input that holds each date column's plain value, by the column."""
-        pairs = enumerate(
-            zip(self.schema.numeric, self.schema.numeric_kinds, strict=True)
-        )
-        return {j: i for i, (j, kind) in pairs if kind == "date"}
+        kinds = self.schema.kinds
+        return {j: i for i, j in enumerate(self.schema.numeric) if kinds[j] == "date"}
 
     @cached_property
     def bag_columns(self) -> np.ndarray:
@@ -147,7 +145,9 @@ class Encoder:
 
     @cached_property
     def n_numbers(self) -> int:
-        return len(self.numbers)
+        """The length of ``numbers``, which on a wide table takes a while to list."""
+        derived = sum(len(each.sources) for each in (*self.calendars, *self.statistics))
+        return len(self.scaling.inputs) + derived + len(self.bag.dense)
 
     @cached_property
     def n_features(self) -> int:
@@ -185,6 +185,11 @@ class Encoder:
         return self.n_features + self.target.n_columns + weighted
 
     @cached_property
+    def _n_sources(self) -> int:
+        beyond = self.extrapolation
+        return self.n_features + (len(beyond.trends) if beyond else 0)
+
+    @cached_property
     def _recipe(self) -> Recipe:
         beyond = self.extrapolation
         return beyond.bound(self.scaling) if beyond else self.scaling.recipe
@@ -219,7 +224,7 @@ class Encoder:
             )
         columns, size = spare and spare.columns, cache_friendly(n_rows)
         if columns is None or columns.shape[1] < size:
-            columns = np.zeros((len(self.sources), size), np.float32)
+            columns = np.empty((self._n_sources, size), np.float32)
         if self._recipe.write(numbers, columns):
             self.schema.refuse_infinity(np.isinf(numbers).any(axis=0))
         number, index = len(self.scaling.inputs), self.n_numbers + keys.shape[1]

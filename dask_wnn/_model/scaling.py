@@ -1,5 +1,6 @@
 """Each numeric column's centre and scale, chosen so that outliers cannot set them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -83,17 +84,26 @@ class Scaling:
 
     @classmethod
     def fit(
-        cls, numbers: NumericSketch, active: bool, sentinels: np.ndarray | None = None
+        cls,
+        numbers: NumericSketch,
+        active: bool,
+        choose: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> "Scaling":
-        """Take the mean and deviation of the sample, with outliers pulled in."""
+        """Take the mean and deviation of the sample, with outliers pulled in.
+
+        ``choose`` is given the sentinels that were found, and gives those to use.
+        """
         flagged, n_columns = np.flatnonzero(numbers.missing), len(numbers.low)
+        extremes = np.array([numbers.low, numbers.high])
         if not active:
-            extremes = np.array([numbers.low, numbers.high])
             return cls(
                 np.zeros(n_columns), np.ones(n_columns), flagged, False, extremes
             )
-        sentinels = find_sentinels(numbers) if sentinels is None else sentinels
-        sample, extremes = _real_values(numbers, sentinels)
+        size = min(int(numbers.counts.sum()), sample_size(n_columns))
+        sample = _draw(numbers.rows, numbers.counts, size).T.copy()
+        sample.sort()
+        sentinels = choose(find_sentinels(sample, extremes))
+        _remove_sentinels(numbers, sentinels, sample, extremes)
         low, high = extremes
         present = sample.shape[1] - np.isnan(sample).sum(axis=1)
         fallback = np.where(low <= high, low, np.nan)
@@ -190,31 +200,29 @@ class Scaling:
         return inputs
 
 
-def _real_values(
-    numbers: NumericSketch, sentinels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give a sorted (columns, rows) sample, NaN last, and the (2, columns) extremes.
+def _draw(values: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
+    """Take ``size`` of the values, each about as often as it occurs."""
+    marks = (np.arange(size) + 0.5) * (counts.sum() / size)
+    return values[counts.cumsum().searchsorted(marks)]
 
-    Rows are in it as often as they occur. Sentinels are in neither.
-    """
-    size = min(int(numbers.counts.sum()), sample_size(len(numbers.low)))
 
-    def draw(counts: np.ndarray) -> np.ndarray:
-        marks = (np.arange(size) + 0.5) * (counts.sum() / size)
-        return counts.cumsum().searchsorted(marks)
-
-    sample = numbers.rows[draw(numbers.counts)].T.copy()
-    extremes = np.array([numbers.low, numbers.high])
-    for j in np.unique(sentinels[:, 0]).astype(int):
+def _remove_sentinels(
+    numbers: NumericSketch,
+    sentinels: np.ndarray,
+    sample: np.ndarray,
+    extremes: np.ndarray,
+) -> None:
+    """Draw the sorted sample and the extremes anew, from real values only."""
+    for j in {*sentinels[:, 0].astype(int).tolist()}:
         values = numbers.rows[:, j]
         real = ~(is_sentinel(values, j, sentinels) | np.isnan(values))
-        values = values[real]
-        sample[j] = values[draw(numbers.counts[real])] if len(values) else np.nan
+        values, counts = values[real], numbers.counts[real]
+        sample[j] = (
+            np.sort(_draw(values, counts, sample.shape[1])) if real.any() else np.nan
+        )
         within = values.min(initial=np.inf), values.max(initial=-np.inf)
         ends = extremes[:, j]
         ends[:] = np.where(is_sentinel(ends, j, sentinels), within, ends)
-    sample.sort()
-    return sample, extremes
 
 
 def rounding_error(median: np.ndarray, extremes: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Move each numeric column's centre and scale towards those of a new batch."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.summaries import NumericSketch
 from .._model.scaling import Scaling, rounding_error
-from .._model.sentinels import MAX_PER_SIDE, around, find_sentinels, is_sentinel
+from .._model.sentinels import MAX_SENTINELS, around, is_sentinel
 
 FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regime.
 _MANY = 1024  # Rows that are believed however far off they lie.
@@ -35,8 +36,10 @@ def follow_scaling(
     flagged = np.append(old.flagged, fresh).astype(int)
     if not old.active:
         return replace(old, flagged=flagged), np.zeros(len(old.centre), bool)
-    sentinels = _follow_sentinels(old, numbers, say.n_rows)
-    batch = Scaling.fit(numbers, True, sentinels)
+    batch = Scaling.fit(
+        numbers, True, partial(_follow_sentinels, old, numbers, say.n_rows)
+    )
+    sentinels = batch.sentinels
     extremes, misled = old.extremes.copy(), np.zeros(len(old.centre), bool)
     for j in sentinels[len(old.sentinels) :, 0].astype(int):
         fake = is_sentinel(extremes[:, j], j, sentinels)
@@ -92,9 +95,11 @@ def _blend(
     return old.centre + share * step, np.where(batch.scale > 0, scale, at_rest)
 
 
-def _follow_sentinels(old: Scaling, numbers: NumericSketch, n_rows: int) -> np.ndarray:
+def _follow_sentinels(
+    old: Scaling, numbers: NumericSketch, n_rows: int, found: np.ndarray
+) -> np.ndarray:
     """Add the far values that repeat, within the batch or across tiny batches."""
-    found, ends = find_sentinels(numbers), np.array([numbers.low, numbers.high])
+    ends = np.array([numbers.low, numbers.high])
     distances = np.abs(ends - old.centre)
     recurs = (ends == old.extremes) & (old.scale > 0) & (distances > FAR * old.scale)
     sides, columns = (recurs & (n_rows < _ENOUGH)).nonzero()
@@ -104,7 +109,7 @@ def _follow_sentinels(old: Scaling, numbers: NumericSketch, n_rows: int) -> np.n
         j, value = int(column), np.array([low / 2 + high / 2])
         # Within the range seen so far, a value only looks far in a narrow batch.
         is_outer = low <= old.extremes[0, j] or high >= old.extremes[1, j]
-        has_room = np.count_nonzero(sentinels[:, 0] == j) < 2 * MAX_PER_SIDE
+        has_room = np.count_nonzero(sentinels[:, 0] == j) < MAX_SENTINELS
         if is_outer and has_room and not is_sentinel(value, j, sentinels).any():
             sentinels = np.vstack([sentinels, (j, low, high)])
     return sentinels
