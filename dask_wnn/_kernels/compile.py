@@ -11,9 +11,10 @@ from .cache import load_or_compile
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-# Steps are called by kernels only, so they need no way in from Python.
-_STEP_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-step: Callable = numba.njit(**_STEP_OPTIONS)
+# Steps are called by kernels only, so they need no way in from Python. They
+# allocate nothing, and counting references to their arrays would cost them a tenth.
+_STEP_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+step: Callable = numba.njit(forceinline=False, **_STEP_OPTIONS)  # Else it is inherited.
 inlined: Callable = numba.njit(forceinline=True, **_STEP_OPTIONS)
 
 

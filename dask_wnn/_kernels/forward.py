@@ -10,7 +10,7 @@ import numpy as np
 from .activations import activate
 from .compile import inlined, step
 from .math import exp
-from .matmul import multiply
+from .matmul import BAND, multiply, multiply_column
 from .noise import drop
 from .simd import (
     BUNDLE,
@@ -85,6 +85,38 @@ def _activate_layer(
             store_bundle(values + at, stride, value)
 
 
+@inlined
+def _multiply_layer(
+    plan: Any, layer: Any, parameters: Pointer, work: Pointer, n_rows: int, add: bool
+) -> None:
+    """Work out the sums w·x. A few rows would leave most of a vector's lanes idle."""
+    m, k, weights, stride = (
+        layer.n_out,
+        layer.n_in,
+        parameters + layer.weights,
+        plan.stride,
+    )
+    source, sums, spare = work + layer.source, work + layer.output, work + plan.by_row
+    if n_rows < LANES // 4 and m >= BAND:
+        for row in range(n_rows):
+            multiply_column(
+                m,
+                k,
+                weights,
+                layer.stride,
+                source + row,
+                sums + row,
+                stride,
+                add,
+                spare,
+            )
+    else:
+        lanes, one = (n_rows + LANES - 1) & -LANES, np.int64(1)
+        multiply(
+            m, lanes, k, weights, layer.stride, one, source, stride, sums, stride, add
+        )
+
+
 @step
 def forward(
     plan: Any,
@@ -92,33 +124,21 @@ def forward(
     parameters: Pointer,
     inverses: Pointer,
     work: Pointer,
-    lanes: int,
+    n_rows: int,
     dropout: Pointer,
     counter: int,
 ) -> None:
-    """Carry ``lanes`` rows from the inputs to the outputs in ``work``.
+    """Carry rows from the inputs to the outputs in ``work``.
 
     A hidden unit gives f((w·x - b) / a), and an output w·h + s·x - b. A
     ``counter`` of zero or more means training: units drop out by draws that
     start there, and each one's slope d/d(w·x) is kept for the backward pass.
     """
-    stride = plan.stride
+    stride, lanes = plan.stride, (n_rows + LANES - 1) & -LANES
     for i in range(len(layers)):
         layer = layers[i]
         is_skip = i > plan.n_hidden
-        multiply(
-            layer.n_out,
-            lanes,
-            layer.n_in,
-            parameters + layer.weights,
-            layer.stride,
-            np.int64(1),
-            work + layer.source,
-            stride,
-            work + layer.output,
-            stride,
-            is_skip,
-        )
+        _multiply_layer(plan, layer, parameters, work, n_rows, is_skip)
         if is_skip:
             break
         if layer.activation < 0:

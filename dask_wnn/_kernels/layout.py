@@ -77,12 +77,12 @@ class Architecture:
     def n_inputs(self) -> int:
         return self.n_dilated + sum(width for _, width in self.tables.values())
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         """Count the numbers and indices in a row."""
         return self.n_numbers + len(self.embeddings)
 
-    @property
+    @cached_property
     def n_targets(self) -> int:
         """Count the target columns; each has an output for each loss parameter."""
         if self.loss == "softmax":
@@ -251,7 +251,7 @@ def lay_out(architecture: Architecture) -> Layout:
     start = {name: place[0] for name, place in places.items()}
     hidden, n_inputs = architecture.hidden, architecture.n_inputs
     # A tile should stay in cache, but each one makes a pass over all the weights.
-    tile = 128 if size > 100_000 else 64
+    tile = 128 if size > 20_000 else 64
     stride = cache_friendly(tile)
     scratch = _Arena()
 

@@ -20,9 +20,11 @@ from .simd import (
     FLUSH_DENORMALS,
     LANES,
     Pointer,
+    items_of,
     keep_first,
     load,
     load_first,
+    never_unroll,
     next_line,
     prefetch,
     splat,
@@ -65,20 +67,26 @@ def _gather(
     data, by_row, by_row_stride = start_of(rows), work + plan.by_row, plan.by_row_stride
     ahead, extras = _AHEAD // (width + LANES) + 1, work + plan.extras
     inverses = inverses + plan.input_dilations
-    for row in range(lanes):
-        at = first + (row if row < n_rows else n_rows - 1)
-        source = data + order[at] * width
-        coming = data + order[at + ahead if at + ahead < len(order) else at] * width
-        target = by_row + row * by_row_stride
-        for j in range(0, n_numbers, LANES):
-            prefetch(coming + j)
-            store(
-                target + j, load_first(source + j, n_numbers - j) * load(inverses + j)
+    positions, whole = items_of(order), n_numbers & -LANES
+    for top in range(0, lanes, LANES):  # Wide rows are transposed while in cache.
+        for row in range(top, top + LANES):
+            at = first + (row if row < n_rows else n_rows - 1)
+            source, target = data + positions[at] * width, by_row + row * by_row_stride
+            coming = (
+                data + positions[at + ahead if at + ahead < len(order) else at] * width
             )
-        prefetch(coming + (width - 1))
-        for j in range(n_numbers, width):
-            extras[(j - n_numbers) * stride + row] = source[j]
-    transpose(lanes, n_numbers, by_row, by_row_stride, work + plan.inputs, stride)
+            for j in range(0, whole, LANES):
+                prefetch(coming + j)
+                store(target + j, load(source + j) * load(inverses + j))
+            if whole < n_numbers:
+                rest = load_first(source + whole, n_numbers - whole)
+                store(target + whole, rest * load(inverses + whole))
+            prefetch(coming + whole)
+            prefetch(coming + (width - 1))
+            for j in range(width - n_numbers):
+                extras[j * stride + row] = source[n_numbers + j]
+        strip, inputs = by_row + top * by_row_stride, work + (plan.inputs + top)
+        transpose(np.int64(LANES), n_numbers, strip, by_row_stride, inputs, stride)
 
 
 @inlined
@@ -148,13 +156,20 @@ def _score(
 
 
 @inlined
-def _copy_outputs(
-    plan: Any, head: Any, work: Pointer, outputs: np.ndarray, first: int, n_rows: int
+def _add_outputs(
+    plan: Any,
+    head: Any,
+    work: Pointer,
+    outputs: np.ndarray,
+    first: int,
+    n_rows: int,
+    weight: float,
 ) -> None:
-    for j in range(outputs.shape[1]):
+    results, width = items_of(outputs), head.n_out
+    for j in range(width):
         values = work + (head.output + j * plan.stride)
         for row in range(n_rows):
-            outputs[first + row, j] = values[row]
+            results[(first + row) * width + j] += values[row] * weight
 
 
 @kernel(
@@ -162,7 +177,7 @@ def _copy_outputs(
         *(*_LAYOUT, reads(float32, 2), reads(float32), writes(float32)),
         *(reads(float32, 2), *_BAG, reads(int32), reads(from_dtype(SETTINGS))),
         *(reads(from_dtype(GROUP)), reads(float32), reads(float64), int64, int64),
-        *(writes(int32), writes(int32, 2), writes(float32), writes(float64, 2)),
+        *(writes(int32), writes(int32), writes(float32), writes(float64, 2)),
     )
 )
 def run_batches(
@@ -190,7 +205,7 @@ def run_batches(
     sums: np.ndarray,
     outputs: np.ndarray,
 ) -> tuple[bool, float, float, float]:
-    """Visit ``rows[order]`` in batches, to learn, to measure, or to fill ``outputs``.
+    """Visit ``rows[order]`` in batches, to learn, to measure, or to add to ``outputs``.
 
     Given ``rates``, batch i changes ``state``, the (3, size) parameters and their two
     moments, and the tables' ``vectors``, at ``rates[i]``. Otherwise both are only read.
@@ -200,18 +215,22 @@ def run_batches(
     Returns whether all indices were in range, the summed loss and weight, and the
     logarithm of the factor by which the tables decayed.
     """
+    never_unroll()
     plan, settings, learn = plans[0], all_settings[0], len(rates) > 0
     parameters, entries, fixed = start_of(state), start_of(vectors), start_of(constants)
     work, bag = next_line(start_of(scratch)), (bag_starts, bag_indices, bag_amounts)
     head, last = layers[plan.n_hidden], layers[len(layers) - 1]
-    gradient, touched = work + plan.gradient, (slot_of, slots, sums)
+    gradient, touched = (
+        work + plan.gradient,
+        (items_of(slot_of), items_of(slots), start_of(sums)),
+    )
     weighted = rows.shape[1] > plan.n_numbers + plan.n_embeddings + plan.n_targets
     batch_size, chance = settings.batch_size, settings.category_dropout
     batch_size = batch_size if batch_size < len(order) else len(order)
     summed_loss, summed_weight, scale, log_decay = 0.0, 0.0, 1.0, 0.0
     sound, measured = True, False
-    for position in order:
-        sound &= 0 <= position < len(rows)
+    for i in range(len(order)):
+        sound &= np.uint32(order[i]) < np.uint32(len(rows))
     mode = swap_float_mode(FLUSH_DENORMALS)
 
     batch, start = 0, 0
@@ -260,7 +279,7 @@ def run_batches(
                 counter,
             )
             if len(outputs):
-                _copy_outputs(plan, head, work, outputs, first, n_rows)
+                _add_outputs(plan, head, work, outputs, first, n_rows, 1.0)
                 continue
             loss, weight = _score(
                 plan, head, fixed, work, n_rows, weighted, 1.0 / batch_size
@@ -293,7 +312,7 @@ def run_batches(
 @kernel(
     (
         *(*_LAYOUT, reads(float32, 2), reads(float32), writes(float32)),
-        *(reads(float32, 2), *_BAG, reads(int32), writes(float64, 2)),
+        *(reads(float32, 2), *_BAG, reads(int32), float64, writes(float64, 2)),
     )
 )
 def run_forward(
@@ -310,13 +329,15 @@ def run_forward(
     bag_indices: np.ndarray,
     bag_amounts: np.ndarray,
     counting: np.ndarray,
+    weight: float,
     outputs: np.ndarray,
 ) -> bool:
-    """Fill ``outputs`` (rows, outputs) from ``columns`` (numbers and indices, rows).
+    """Add ``weight`` times the network's outputs to ``outputs`` (rows, outputs).
 
-    ``counting`` is 0, 1, 2, ... for a tile's rows. Returns whether all indices were in
-    range.
+    ``columns`` is (numbers and indices, rows). ``counting`` is 0, 1, 2, ... for a
+    tile's rows. Returns whether all indices were in range.
     """
+    never_unroll()
     plan, parameters, work = plans[0], start_of(state), next_line(start_of(scratch))
     stride, n_numbers = plan.stride, plan.n_numbers
     entries, sound = start_of(vectors), True
@@ -325,7 +346,7 @@ def run_forward(
     set_gains(plan, tables, inverses, work, plan.tile, 0.0, zero)
     for first in range(0, len(outputs), plan.tile):
         n_rows = len(outputs) - first if len(outputs) - first < plan.tile else plan.tile
-        lanes = (n_rows + LANES - 1) & -LANES
+        lanes, whole = (n_rows + LANES - 1) & -LANES, n_rows & -LANES
         for j in range(n_numbers + plan.n_embeddings):
             source = start_of(columns) + (j * columns.shape[1] + first)
             target = work + (plan.extras + (j - n_numbers) * stride)
@@ -333,9 +354,13 @@ def run_forward(
             if j < n_numbers:
                 target = work + (plan.inputs + j * stride)
                 inverse = inverses[plan.input_dilations + j]
-            for row in range(0, lanes, LANES):
+            for row in range(0, whole, LANES):
                 prefetch(source + (row + plan.tile))
-                store(target + row, load_first(source + row, n_rows - row) * inverse)
+                store(target + row, load(source + row) * inverse)
+            if whole < n_rows:
+                store(
+                    target + whole, load_first(source + whole, n_rows - whole) * inverse
+                )
         derive_ramps(plan, ramps, inverses, work, lanes)
         if len(tables):
             bag = bag_starts[first:], bag_indices, bag_amounts
@@ -344,7 +369,7 @@ def run_forward(
             if not sound:
                 break
             finish_inputs(plan, work, n_rows, lanes)
-        forward(plan, layers, parameters, inverses, work, lanes, work, np.int64(-1))
-        _copy_outputs(plan, layers[plan.n_hidden], work, outputs, first, n_rows)
+        forward(plan, layers, parameters, inverses, work, n_rows, work, np.int64(-1))
+        _add_outputs(plan, layers[plan.n_hidden], work, outputs, first, n_rows, weight)
     swap_float_mode(mode)
     return sound

@@ -1,6 +1,6 @@
 """Branch-free elementary functions on vectors, each good to about 1e-6."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,14 +24,13 @@ _ROUNDER = 1.5 * 2.0**23
 _LOG_2 = float(np.log(2.0))
 
 
-def _polynomial(function: Callable, degree: int, low: float, high: float) -> Callable:
-    """Interpolate ``function`` on an interval, for compiled code."""
-    fitted = Chebyshev.interpolate(function, degree, domain=[low, high])
-    coefficients = fitted.convert(kind=Polynomial).coef.astype(np.float32).tolist()
+def polynomial(coefficients: Sequence[float]) -> Callable:
+    """Make a polynomial for compiled code; the constant term comes first."""
+    rounded = np.array(coefficients[::-1], np.float32).tolist()
 
     @instruction(vector, vector)
     def horner(builder: Any, x: ir.Value) -> ir.Value:
-        value, *rest = (x.type([c] * x.type.count) for c in coefficients[::-1])
+        value, *rest = (x.type([c] * x.type.count) for c in rounded)
         for coefficient in rest:
             value = multiply_add(builder, value, x, coefficient)
         return value
@@ -39,10 +38,13 @@ def _polynomial(function: Callable, degree: int, low: float, high: float) -> Cal
     return horner
 
 
-_exp2 = _polynomial(np.exp2, 5, -0.5, 0.5)
-_log_ratio = _polynomial(lambda s: 2 * np.arctanh(s**0.5) / s**0.5, 4, 0, 1 / 9)
-_cos_pi = _polynomial(lambda s: np.cos(np.pi * s**0.5), 4, 0, 0.25)
-_sin_pi = _polynomial(lambda s: np.pi * np.sinc(s**0.5), 3, 0, 0.25)
+def _interpolate(function: Callable, degree: int, low: float, high: float) -> Callable:
+    fitted = Chebyshev.interpolate(function, degree, domain=[low, high])
+    return polynomial(fitted.convert(kind=Polynomial).coef.tolist())
+
+
+_exp2 = _interpolate(np.exp2, 5, -0.5, 0.5)
+_log_ratio = _interpolate(lambda s: 2 * np.arctanh(s**0.5) / s**0.5, 4, 0, 1 / 9)
 
 
 @inlined
@@ -63,25 +65,13 @@ def log(x: Vector) -> Vector:
     return whole * _LOG_2 + ratio * _log_ratio(ratio * ratio)
 
 
-@inlined
-def wave(x: Vector, frequency: float, amplitude: Vector) -> tuple[Vector, Vector]:
-    """Give ``amplitude`` times the cosine, and the sine, of ``frequency * x``."""
-    half_turns = x * (frequency / np.pi)
-    rounded = half_turns + _ROUNDER
-    rest = half_turns - (rounded - _ROUNDER)
-    signed = add_bits(amplitude, shift_bits(rounded, 31, 0))
-    square = rest * rest
-    return signed * _cos_pi(square), (signed * rest) * _sin_pi(square)
-
-
-# Halving the exponent's bits and taking them from this guesses 1/sqrt to 3.5%.
-_ROOT_GUESS = float(np.int32(0x5F375A86).view(np.float32))
+# Taking half the bits of x from these guesses 1 / sqrt(x) up to a factor. The three
+# constants are Jan Kadlec's, and give the least greatest error after one step.
+_ROOT_GUESS = float(np.int32(0x5F1FFFF9).view(np.float32))
 
 
 @inlined
-def inverse_root(x: Vector) -> Vector:
-    """Give 1 / sqrt(x) for positive x, to 5e-6, by two Newton steps."""
+def over_root(numerator: Vector, x: Vector) -> Vector:
+    """Give numerator / sqrt(x) for positive x, to a relative error of 7e-4."""
     root = subtract_bits(_ROOT_GUESS, shift_bits(x, 0, 1))
-    half = x * 0.5
-    root *= 1.5 - (half * root) * root
-    return root * (1.5 - (half * root) * root)
+    return (numerator * 0.703952253) * root * (2.38924456 - (x * root) * root)

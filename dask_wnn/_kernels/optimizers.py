@@ -6,7 +6,7 @@ import numpy as np
 
 from .compile import inlined, step
 from .layout import record
-from .math import inverse_root
+from .math import over_root
 from .penalties import penalise
 from .simd import (
     LANES,
@@ -47,7 +47,7 @@ def _descend(code: int, at: Pointer, size: int, g: Vector, factors: tuple) -> No
         v = load(at + 2 * size) * beta_2
         if code == 0:
             v += g * g * (1.0 - beta_2)
-            move = m * pace * inverse_root(v + floor)
+            move = m * over_root(pace, v + floor)
         else:
             v = at_least(magnitude(g), v)
             move = m * pace / (v + floor)

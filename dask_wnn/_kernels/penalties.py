@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .compile import step
-from .math import inverse_root
+from .math import over_root
 from .simd import LANES, Pointer, at_least, at_most, load, splat, store
 
 
@@ -36,7 +36,8 @@ def penalise(
                 squares += weight * weight
                 store(column + at, weight)
             if group_lasso > 0:
-                inverse = inverse_root(squares / layer.n_out + 1e-30)
-                kept = at_least(1.0 - inverse * (group_lasso * groups[i].pace), 0.0)
+                lost = splat(group_lasso * groups[i].pace)
+                share = over_root(lost, squares / layer.n_out + 1e-30)
+                kept = at_least(1.0 - share, 0.0)
                 for at in range(0, end, layer.stride):
                     store(column + at, load(column + at) * kept)

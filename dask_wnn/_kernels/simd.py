@@ -29,7 +29,7 @@ if CPU_FEATURES is None:
 HAS_AVX512 = "+avx512f" in CPU_FEATURES
 # A bundle is several vectors that go through each operation together. Their chains
 # of dependent operations then overlap, so as many as fit in registers run faster.
-BUNDLE = 4 if HAS_AVX512 else 1
+BUNDLE = 4 if HAS_AVX512 else 2
 
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
@@ -234,7 +234,18 @@ def _start_of(typing_context: Any, array: types.Array) -> tuple:
     return pointer(array), emit
 
 
+@intrinsic
+def _items_of(typing_context: Any, array: types.Array) -> tuple:
+    """Point at an array's items, to index them with no test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: tuple) -> ir.Value:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return types.CPointer(array.dtype)(array), emit
+
+
 start_of: Any = _start_of
+items_of: Any = _items_of
 
 
 @instruction(pointer, pointer)
@@ -399,6 +410,18 @@ def normal(builder: Any, counter: ir.Value) -> ir.Value:
 def prefetch(builder: Any, address: ir.Value) -> None:
     """Ask for a cache line; any address is safe."""
     fetch(builder, address)
+
+
+@instruction(types.void)
+def never_inline(builder: Any) -> None:
+    """Keep the calling step out of line, since each copy is compiled anew."""
+    builder.function.attributes.add("noinline")
+
+
+@instruction(types.void)
+def never_unroll(builder: Any) -> None:
+    """Leave the calling function's loops as written, which shortens its compilation."""
+    builder.function.attributes.add("optsize")
 
 
 FLUSH_DENORMALS = 0x9FC0

@@ -5,8 +5,8 @@ A step costs time by the entries that its rows touch. Weight decay shrinks one c
 one second moment for all its entries.
 
 ``bag`` is a CSR matrix's (row starts, indices, amounts). ``touched`` holds a batch's
-sparse gradient: each entry's slot, counted from one; each slot's (table, entry),
-with the number of slots in row zero; and each slot's vector.
+sparse gradient: each entry's slot, counted from one; each slot's table and
+entry, with the number of slots in place of slot zero; and each slot's vector.
 """
 
 from typing import Any
@@ -20,6 +20,7 @@ from .simd import (
     LANES,
     Pointer,
     keep_first,
+    items_of,
     load,
     load_first,
     normal,
@@ -65,9 +66,9 @@ def _sum_bag(
     counter: int,
 ) -> bool:
     """Sum one row's entries into ``target``, and tell whether all were in range."""
-    starts, indices, amounts = bag
-    start, stop = starts[row], starts[row + 1]
-    if not 0 <= start <= stop <= len(indices):
+    starts, indices, amounts = bag[0], items_of(bag[1]), start_of(bag[2])
+    start, stop = np.int64(starts[row]), np.int64(starts[row + 1])
+    if not 0 <= start <= stop <= len(bag[1]):
         return False
     for j in range(0, table.width, LANES):
         summed = splat(0.0)
@@ -196,15 +197,14 @@ def _touch(
     """Add ``by`` times the errors to the gradient of an entry of table ``i``."""
     slot_of, slots, sums = touched
     slot = np.int64(slot_of[table.first + entry])
+    n_kept = LANES if slot else 0
     if slot == 0:
-        slot = slots[0, 0] + 1
-        slots[0, 0] = slot_of[table.first + entry] = slot
-        slots[slot, 0], slots[slot, 1] = i, entry
-        for j in range(0, table.width, LANES):
-            store(start_of(sums) + (slot * stride + j), 0.0)
+        slot = slots[0] + 1
+        slots[0] = slot_of[table.first + entry] = slot
+        slots[2 * slot], slots[2 * slot + 1] = i, entry
     for j in range(0, table.width, LANES):
-        at = start_of(sums) + (slot * stride + j)
-        store(at, load(at) + load(errors + j) * by)
+        at = sums + (slot * stride + j)
+        store(at, keep_first(load(at), n_kept) + load(errors + j) * by)
 
 
 @step
@@ -219,7 +219,7 @@ def accumulate(
     counter: int,
 ) -> None:
     """Add a tile to the gradient of the entries that it read, and of the dilations."""
-    starts, entries, amounts = bag
+    starts, entries, amounts = bag[0], items_of(bag[1]), start_of(bag[2])
     stride = plan.widest_table
     for i in range(len(tables)):
         table, gains = tables[i], work + (plan.gains + i * plan.stride)
@@ -275,12 +275,12 @@ def update_entries(
     as ridge regression's do, and yet none is much longer than ``rate``.
     """
     slot_of, slots, sums = touched
-    n_slots, stride, tallies = slots[0, 0], plan.widest_table, work + plan.tallies
+    n_slots, stride, tallies = slots[0], plan.widest_table, work + plan.tallies
     for i in range(2 * len(tables)):
         tallies[i] = 0.0
     for slot in range(1, n_slots + 1):
-        i = slots[slot, 0]
-        tallies[2 * i] += _mean_square(start_of(sums) + slot * stride, tables[i].width)
+        i = slots[2 * slot]
+        tallies[2 * i] += _mean_square(sums + slot * stride, tables[i].width)
         tallies[2 * i + 1] += 1.0
     for i in range(len(tables)):
         if tallies[2 * i + 1] > 0:
@@ -291,11 +291,13 @@ def update_entries(
     floor = np.float32(settings.epsilon * settings.epsilon)
     for slot in range(1, n_slots + 1):
         if slot + _AHEAD <= n_slots:
-            table = tables[slots[slot + _AHEAD, 0]]
-            prefetch(entries + (table.vectors + slots[slot + _AHEAD, 1] * table.width))
-        table, entry = tables[slots[slot, 0]], slots[slot, 1]
+            table = tables[slots[2 * (slot + _AHEAD)]]
+            prefetch(
+                entries + (table.vectors + slots[2 * (slot + _AHEAD) + 1] * table.width)
+            )
+        table, entry = tables[slots[2 * slot]], slots[2 * slot + 1]
         slot_of[table.first + entry] = 0
-        gradient, width = start_of(sums) + slot * stride, table.width
+        gradient, width = sums + slot * stride, table.width
         pace = np.float32(rate * settings.table_pace / scale)
         if settings.adaptive:
             own = _mean_square(gradient, width)
@@ -308,8 +310,8 @@ def update_entries(
             )
             store(vector + j, old - move)
             if settings.table_noise > 0:
-                work[plan.squares + slots[slot, 0]] += total(move * (move - old * 2.0))
-    slots[0, 0] = 0
+                work[plan.squares + slots[2 * slot]] += total(move * (move - old * 2.0))
+    slots[0] = 0
 
 
 @inlined

@@ -4,8 +4,10 @@ Nothing reaches the kernels but through here, where its shape and type are check
 """
 
 import math
+from collections.abc import Sequence
 from ctypes import addressof, c_float
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +28,7 @@ _BAG_SKIP = 1.0  # The bag starts at zero, so its weights on the outputs must no
 
 _NO_FLOATS, _NO_INTEGERS = np.empty(0, np.float32), np.empty(0, np.int32)
 _NO_BAG = _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
-_NO_SLOTS = _NO_INTEGERS, np.empty((0, 2), np.int32), _NO_FLOATS
+_NO_SLOTS = _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
 _NO_OUTPUTS = np.empty((0, 0))
 _ONE_BATCH = np.array([(2**62,) + (0,) * (len(SETTINGS) - 1)], SETTINGS)
 _NO_LEARNING = _ONE_BATCH, np.empty(0, GROUP), _NO_FLOATS, np.empty(0), 0, 0, *_NO_SLOTS
@@ -48,15 +50,27 @@ class Network:
     tables: np.ndarray = field(default_factory=lambda: _NO_FLOATS)
     log_decay: float = 0.0
 
+    def __reduce__(self) -> tuple:
+        """Leave out the cached arguments."""
+        fields = self.architecture, self.state, self.steps, self.tables, self.log_decay
+        return Network, fields
+
+    @cached_property
+    def _arguments(self) -> tuple:
+        """What every kernel takes first, checked."""
+        layout, state, tables = self.layout, self.state, self.tables
+        _require(state.shape == (3, layout.size), "parameters", state.shape)
+        _require(tables.shape == (layout.table_size,), "tables", tables.shape)
+        return *layout[:5], _packed(state, np.float32), _packed(tables, np.float32)
+
     @classmethod
     def zeros(cls, architecture: Architecture, steps: int = 0) -> "Network":
         """Give a network of zeros, to be filled through ``arrays``."""
         layout = lay_out(architecture)
-        state = _empty_state(layout.size)
-        state[...] = 0
+        state = _copy_state(np.broadcast_to(np.float32(0), (3, layout.size)))
         return cls(architecture, state, steps, np.zeros(layout.table_size, np.float32))
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         return lay_out(self.architecture)
 
@@ -76,9 +90,8 @@ class Network:
 
     def copy(self) -> "Network":
         """Give a network whose arrays may be changed."""
-        state = _empty_state(self.state.shape[1])
-        state[...] = self.state
-        return replace(self, state=state, tables=self.tables.copy())
+        state, tables = _copy_state(self.state), self.tables.copy()
+        return Network(self.architecture, state, self.steps, tables, self.log_decay)
 
     def effective(self, name: str) -> np.ndarray:
         """Copy a named array as the equations use it.
@@ -116,11 +129,13 @@ class Loss(NamedTuple):
         return self.total / self.weight if self.weight else float("nan")
 
 
-def _empty_state(size: int) -> np.ndarray:
-    """Allocate (3, size) floats that start on a cache line."""
-    block = np.empty(3 * size + LANES, np.float32)
-    start = -addressof(c_float.from_buffer(block)) // 4 % LANES  # type: ignore[arg-type]
-    return block[start : start + 3 * size].reshape(3, size)
+def _copy_state(state: np.ndarray) -> np.ndarray:
+    """Copy floats to where a cache line starts."""
+    block = np.empty(state.size + LANES, np.float32)
+    offset = -addressof(c_float.from_buffer(block)) % (4 * LANES)  # type: ignore[arg-type]
+    copy = np.ndarray(state.shape, np.float32, block, offset)  # type: ignore[var-annotated]
+    copy[...] = state
+    return copy
 
 
 def initialise(architecture: Architecture, seed: int) -> Network:
@@ -165,12 +180,8 @@ def _require_sound(sound: bool) -> None:
         raise IndexError("A row, a category or a sparse entry is out of range.")
 
 
-def _network_arguments(network: Network) -> tuple:
-    layout, state, tables = network.layout, network.state, network.tables
-    _require(state.shape == (3, layout.size), "parameters", state.shape)
-    _require(tables.shape == (layout.table_size,), "tables", tables.shape)
-    arrays = _packed(state, np.float32), _packed(tables, np.float32)
-    return *layout[:5], *arrays, np.empty(layout.scratch, np.float32)
+def _scratch(layout: Layout) -> np.ndarray:
+    return np.empty(layout.scratch, np.float32)
 
 
 def _bag_arguments(shape: Architecture, bag: csr_array | None, n_rows: int) -> tuple:
@@ -216,7 +227,7 @@ def _slots(layout: Layout, batch_size: int, bag_starts: np.ndarray) -> tuple:
     if len(bag_starts):
         per_row += int(np.diff(bag_starts).max(initial=0))
     count = min(layout.n_entries, batch_size * per_row) + 1
-    slots = np.empty((count, 2), np.int32)
+    slots = np.empty(2 * count, np.int32)
     slots[0] = 0
     sums = np.empty(count * layout.widest_table, np.float32)
     return np.zeros(layout.n_entries, np.int32), slots, sums
@@ -246,21 +257,22 @@ def train(
     settings, data = spell_out(shape, optimizer), _row_arguments(shape, rows)
     order = np.empty(len(rows if subset is None else subset), np.int32)
     n_steps = count_steps(len(order), optimizer.batch_size)
-    _require(rates.shape == (n_steps,), f"{n_steps} steps' rates", rates.shape)
+    _require(rates.shape == (n_steps,), "learning rates", rates.shape)
     batch_size = min(optimizer.batch_size, len(order))
     # Neighbours share cache lines; 128 runs are enough to make a batch random.
     shuffle_runs(order, max(1, batch_size // 128), seed)
     order = order if subset is None else _positions(rows, subset)[order]
-    if not (overwrite and network.state.flags.carray and network.tables.flags.carray):
-        network = network.copy()
-    own = _network_arguments(network)
+    layout, (*constants, state, tables) = network.layout, network._arguments
+    if not (overwrite and state.flags.writeable and tables.flags.writeable):
+        state, tables = _copy_state(state), tables.copy()
     sound, total, weight, log_decay = run_batches(
-        *(*own, *data, order, *settings, _packed(rates, np.float64), network.steps),
-        *(seed >> 32, *_slots(network.layout, batch_size, data[1]), _NO_OUTPUTS),
+        *(*constants, state, tables, _scratch(layout), *data, order, *settings),
+        *(_packed(rates, np.float64), network.steps, seed >> 32),
+        *(*_slots(layout, batch_size, data[1]), _NO_OUTPUTS),
     )
     _require_sound(sound)
     steps, log_decay = network.steps + n_steps, network.log_decay + log_decay
-    return Network(shape, own[5], steps, own[6], log_decay), Loss(total, weight)
+    return Network(shape, state, steps, tables, log_decay), Loss(total, weight)
 
 
 def _visit(
@@ -268,7 +280,12 @@ def _visit(
 ) -> Loss:
     data = _row_arguments(network.architecture, rows, results is _NO_OUTPUTS)
     sound, total, weight, _ = run_batches(
-        *_network_arguments(network), *data, order, *_NO_LEARNING, results
+        *network._arguments,
+        _scratch(network.layout),
+        *data,
+        order,
+        *_NO_LEARNING,
+        results,
     )
     _require_sound(sound)
     return Loss(total, weight)
@@ -284,17 +301,31 @@ def outputs(
 ) -> np.ndarray:
     """Give the float64 (rows, outputs) for rows, or for those at ``subset``."""
     order = _positions(rows, subset)
-    results = np.empty((len(order), network.architecture.n_outputs))
+    results = np.zeros((len(order), network.architecture.n_outputs))
     _visit(network, rows, order, results)
+    return results
+
+
+def predict_blend(
+    networks: Sequence[Network], weights: Sequence[float], inputs: Inputs
+) -> np.ndarray:
+    """Give the weighted sum of the networks' float64 (rows, outputs)."""
+    columns, bag, n_rows = inputs
+    columns, scratch = _packed(columns, np.float32), _NO_FLOATS
+    (n_features, room), n_outputs = columns.shape, networks[0].architecture.n_outputs
+    results = np.zeros((n_rows, n_outputs))
+    for i, network in enumerate(networks):
+        shape, layout = network.architecture, network.layout
+        fits = n_features == shape.n_features and n_outputs == shape.n_outputs
+        _require(fits and n_rows <= room, "inputs", columns.shape)
+        if len(scratch) < layout.scratch:
+            scratch = _scratch(layout)
+        data = _bag_arguments(shape, bag, n_rows)
+        rest = scratch, columns, *data, _COUNTING, float(weights[i]), results
+        _require_sound(run_forward(*network._arguments + rest))
     return results
 
 
 def predict(network: Network, inputs: Inputs) -> np.ndarray:
     """Give the float64 (rows, outputs)."""
-    shape, (columns, bag, n_rows) = network.architecture, inputs
-    fits = columns.ndim == 2 and len(columns) == shape.n_features
-    _require(fits and 0 <= n_rows <= columns.shape[1], "inputs", columns.shape)
-    results = np.empty((n_rows, shape.n_outputs))
-    data = _packed(columns, np.float32), *_bag_arguments(shape, bag, n_rows)
-    _require_sound(run_forward(*_network_arguments(network), *data, _COUNTING, results))
-    return results
+    return predict_blend((network,), (1.0,), inputs)

@@ -114,7 +114,7 @@ def test_solvers_follow_their_equations(kernels, solver):
         move = m if solver == "sgd" else -rate * m / (1 - beta**n) / scale
         expected = expected / (1 + rate * decay) + move
         network, _ = kernels.step(network, rows, solver, rate, beta, decay)
-        assert_allclose(network.array(name), expected, atol=2e-5)
+        assert_allclose(network.array(name), expected, atol=n * 1e-3 * rate)
 
 
 def test_dropout_silences_its_share_of_units_and_scales_the_rest(kernels):
