@@ -19,8 +19,8 @@ from .noise import drop, is_dropped
 from .simd import (
     LANES,
     Pointer,
-    keep_first,
     items_of,
+    keep_first,
     load,
     load_first,
     normal,
