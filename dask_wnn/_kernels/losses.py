@@ -115,18 +115,3 @@ def loss_gradient(
             summed += loss
             store(output, slope * weight)
     return summed
-
-
-@inlined
-def differentiate(
-    code: int,
-    outputs: Pointer,
-    targets: Pointer,
-    n_outputs: int,
-    down: int,
-    weight: Vector,
-) -> Vector:
-    """Call ``loss_gradient`` for a loss that has no constants."""
-    return loss_gradient(
-        code, outputs, outputs, targets, n_outputs, n_outputs, down, weight
-    )
