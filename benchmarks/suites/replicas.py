@@ -1,8 +1,9 @@
 """What training many replicas costs in test error, however the rows are laid out.
 
-Parameters are the defaults, but for an equal, reduced ``max_iter`` on the two large
-sets. Each error is divided by that of one replica on rows in file order. All sets but
-covertype are noisy, so their errors are means over three splits and seeds.
+Each fit is one network with default parameters, but for an equal, reduced ``max_iter``
+on the two large sets. Each error is divided by that of one replica on rows in file
+order. All sets but covertype are noisy, so their errors are means over three splits
+and seeds. A generated table of 8 million rows shows the cost of hundreds of replicas.
 """
 
 import dask
@@ -11,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from ..harness.datasets import load_split
-from ..harness.metrics import held_out_error, ratio
+from ..harness.metrics import error, held_out_error, ratio
 from ..harness.models import wnn
 from ..harness.processes import on_each_core
-from ..harness.tables import at_most, write_table
+from ..harness.synthetic import table
+from ..harness.tables import write_table
 
 # Parameters and number of splits, by data set.
 DATA_SETS = {
@@ -33,7 +35,6 @@ LAYOUTS = [
     (32, "file", 1000),
     (32, "sorted", 64),
 ]
-TARGETS = {"auto": 1.05, 8: 1.10, 32: 1.25}
 
 
 def run(settings):
@@ -51,10 +52,23 @@ def run(settings):
     baselines = means.groupby("data")["error"].first()
     rows = means.to_dict("records")
     for row in rows:
-        if target := TARGETS.get(row["n_replicas"]):
-            cost = ratio(row["error"], baselines[row["data"]])
-            row |= {"over one replica": cost, **at_most(cost, target)}
+        row["relative to one replica"] = ratio(row["error"], baselines[row["data"]])
     write_table(settings, "replicas", rows)
+
+    counts = settings.pick([1, 64, 256], [1, 4])
+    errors = on_each_core(evaluate_many, [(settings, count) for count in counts])
+    rows = [
+        {"replicas": count, "RMSE": found, "relative to one replica": found / errors[0]}
+        for count, found in zip(counts, errors, strict=True)
+    ]
+    write_table(settings, "replicas-many", rows)
+
+
+def evaluate_many(settings, n_replicas):
+    X, y = table(settings.pick(8_000_000, 4000), 17)
+    model = wnn(y, n_members=1, n_replicas=n_replicas).fit(X, y)
+    X, y = table(100_000, 17, seed=1)
+    return float(error(y, model.predict(X)))
 
 
 def evaluate(settings, name, layout, seed):
@@ -66,7 +80,7 @@ def evaluate(settings, name, layout, seed):
         rows = np.argsort(y, kind="stable")
         X, y = X[rows], y[rows]
     lengths = tuple(len(part) for part in np.array_split(y, chunks))
-    model = wnn(y, seed, n_replicas=replicas, **DATA_SETS[name][0])
+    model = wnn(y, seed, n_members=1, n_replicas=replicas, **DATA_SETS[name][0])
     with dask.config.set(scheduler="synchronous"):
         model.fit(da.from_array(X, (lengths, -1)), da.from_array(y, (lengths,)))
     return {

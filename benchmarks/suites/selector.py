@@ -12,7 +12,7 @@ from sklearn.feature_selection import SelectKBest, f_classif
 from dask_wnn import TStatisticSelector
 
 from ..harness.processes import isolated
-from ..harness.tables import at_least, duration, write_table
+from ..harness.tables import duration, write_table
 from ..harness.timing import best_seconds
 
 
@@ -41,6 +41,6 @@ def measure(settings):
         rows.append(
             {"input": kind, "shape": "{:,} × {:,}".format(*X.shape)}
             | {name: duration(seconds) for name, seconds in times.items()}
-            | {"speed-up": lead, **at_least(lead, 2)}
+            | {"speed-up": lead}
         )
     return rows

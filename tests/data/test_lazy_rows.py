@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array, csr_matrix
 
 from dask_wnn import WNNClassifier, WNNRegressor, make_indexable
 from dask_wnn._data.dataset import Dataset, executor_for
@@ -191,3 +192,29 @@ def test_groups_hash_alike_in_any_container():
         assert_array_equal(groups(dd.from_pandas(values.astype(dtype), 3)), expected)
     with pytest.raises(ValueError, match="groups holds a missing value"):
         groups(values.where(values > 7))
+
+
+@pytest.mark.parametrize("kind", [csr_array, csr_matrix])
+def test_sparse_blocks_are_learned_and_predicted(kind):
+    rng = np.random.default_rng(0)
+    dense = (rng.random((900, 60)) < 0.1) * 1.0
+    y = dense[:, :10].sum(axis=1)
+    X = da.from_array(dense, (300, 30)).map_blocks(kind)
+    model = WNNRegressor((16,), random_state=0).fit(X, da.from_array(y, 400))
+    assert model.score(X, y) > 0.9
+    assert_array_equal(model.predict(X).compute(), model.predict(kind(dense)))
+    view, _ = make_indexable(*persist_together(X, y))
+    assert_array_equal(model.predict(view[::-2]), model.predict(kind(dense[::-2])))
+
+
+def test_each_partition_of_y_is_matched_by_its_column_names():
+    def read(names):
+        return TABLE[names]
+
+    X = dd.from_map(read, [["row"]] * 2)
+    y = dd.from_map(read, [["row", "y"], ["y", "row"]], enforce_metadata=False)
+    _, first, second = pairs(X, y)
+    assert_array_equal(2 * first, second)
+    y = dd.from_map(read, [["row", "y"], ["row", "id"]], enforce_metadata=False)
+    with pytest.raises(ValueError, match="partition of y has the columns"):
+        pairs(X, y)

@@ -8,13 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
 from numpy.testing import assert_array_equal
 
+import dask_wnn
 from dask_wnn import WNNRegressor
-from dask_wnn._training import fitting
+from dask_wnn._data import dataset
+from dask_wnn._training import cluster as training
+from tests.conftest import AfterEachPass
 
 
 def network(**parameters):
@@ -22,8 +27,8 @@ def network(**parameters):
     return WNNRegressor((12, 7), **parameters)
 
 
-def outcome(X, y, **parameters):
-    model = network(**parameters).fit(X, y)
+def outcome(X, y, *callbacks, **parameters):
+    model = network(**parameters).set_callbacks(*callbacks).fit(X, y)
     return [*model.predict(np.eye(4)), *model.loss_curve_]
 
 
@@ -57,6 +62,68 @@ def test_every_scheduler_gives_the_same_model(lazy, client, small_shards, parame
         assert outcome(*lazy, random_state=1, **parameters) != expected
 
 
+@pytest.mark.parametrize("n_replicas", [1, 5])
+def test_workers_short_of_memory_give_the_same_model(
+    lazy, client, small_shards, monkeypatch, n_replicas
+):
+    monkeypatch.setattr(training, "MEMORY_SHARE", 0)  # A task may hold one shard.
+    parameters = {"n_replicas": n_replicas, "early_stopping": True, "max_iter": 2}
+    assert_array_equal(
+        outcome(*lazy, **parameters), serial_outcome(*lazy, **parameters)
+    )
+
+
+def test_large_tables_give_the_same_model_on_a_cluster(client):
+    codes = np.arange(4000) % 1000
+    X, y = pd.DataFrame({"id": pd.Categorical(codes)}), np.sin(codes)
+
+    def predictions():
+        return network(early_stopping=True).fit(dd.from_pandas(X, 2), y).predict(X)
+
+    with dask.config.set(scheduler="synchronous"):
+        expected = predictions()
+    assert_array_equal(predictions(), expected)
+
+
+def test_members_give_the_same_blend_on_a_cluster(lazy, client):
+    parameters = {"n_members": 3, "n_replicas": 2}
+    assert_array_equal(
+        outcome(*lazy, **parameters), serial_outcome(*lazy, **parameters)
+    )
+
+
+class Counter(SchedulerPlugin):
+    count = 0
+
+    def transition(self, key, start, finish, *args, **kwargs):
+        self.count += finish == "memory" and key[0].startswith("train_share")
+
+
+def test_a_round_takes_one_task_a_worker(lazy, client, cluster):
+    counter = Counter()
+    cluster.scheduler.add_plugin(counter, name="counter")
+    try:
+        network(n_replicas=24, averaging="plain", early_stopping=False).fit(*lazy)
+    finally:
+        cluster.scheduler.remove_plugin("counter")
+    assert counter.count == 3 * 2  # Plain averaging has one round a pass.
+
+
+def test_a_worker_with_another_version_is_named(lazy, client, monkeypatch):
+    model = network().fit(*(part.compute() for part in lazy))
+    monkeypatch.setattr(dask_wnn, "__version__", "99")
+    for call in lambda: model.fit(*lazy), lambda: model.predict(lazy[0]):
+        with pytest.raises(RuntimeError, match=r"worker tcp:.* has version 99"):
+            call()
+
+
+def test_pieces_of_data_in_memory_give_one_model_on_any_threads(waves, monkeypatch):
+    monkeypatch.setattr(dataset, "_PIECE_CELLS", 2000)
+    for weights in None, np.arange(2400) % 3:
+        one, three = (network(n_jobs=n).fit(*waves, weights) for n in (1, 3))
+        assert_array_equal(one.predict(waves[0]), three.predict(waves[0]))
+
+
 def test_numpy_on_any_threads_equals_one_chunk(waves, scheduler, small_shards):
     expected = outcome(*(da.from_array(part, -1) for part in waves))
     for n_jobs in 1, 2, 5:
@@ -85,7 +152,7 @@ def test_the_source_is_read_twice_however_many_passes(waves, scheduler, tmp_path
 @pytest.mark.parametrize("failure", ["interrupt", "divergence"])
 def test_a_failed_fit_stops_and_leaves_nothing_behind(failure, lazy, client, cluster):
     def interrupt():
-        wait_until(lambda: any("local_step" in k[0] for k in [*scheduler.tasks]))
+        wait_until(lambda: any("train_share" in k[0] for k in [*scheduler.tasks]))
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     scheduler, model = cluster.scheduler, network(max_iter=100_000)
@@ -117,9 +184,7 @@ class Assassin(SchedulerPlugin):
                 os.kill(self.processes[worker.address], signal.SIGKILL)
 
 
-def test_workers_killed_added_and_retired_do_not_change_the_model(
-    lazy, small_shards, monkeypatch
-):
+def test_workers_killed_added_and_retired_do_not_change_the_model(lazy, small_shards):
     def kill_during(task, count):
         client.wait_for_workers(2)
         assassin = Assassin(cluster.scheduler, client.run(os.getpid), task, count)
@@ -128,18 +193,16 @@ def test_workers_killed_added_and_retired_do_not_change_the_model(
         assert assassin.count <= 0
         wait_until(lambda: {*client.nthreads()} - {*assassin.processes})
 
-    def add_then_retire(*arguments):
-        for number, runs in enumerate(run_passes(*arguments)):
-            if number == 0:
-                cluster.scale(3)
-                client.wait_for_workers(3)
-            if number == 1:
-                holdings = client.has_what()
-                busiest = max(holdings, key=lambda worker: len(holdings[worker]))
-                assert busiest in client.retire_workers([busiest])
-            yield runs
+    def add_then_retire(number):
+        if number == 0:
+            cluster.scale(3)
+            client.wait_for_workers(3)
+        if number == 1:
+            holdings = client.has_what()
+            busiest = max(holdings, key=lambda worker: len(holdings[worker]))
+            assert busiest in client.retire_workers([busiest])
 
-    expected, run_passes = serial_outcome(*lazy), fitting.run_passes
+    expected = serial_outcome(*lazy)
     with (
         LocalCluster(
             n_workers=2,
@@ -150,8 +213,8 @@ def test_workers_killed_added_and_retired_do_not_change_the_model(
         ) as cluster,
         Client(cluster) as client,
     ):
-        kill_during("cut_apart", 40)
-        kill_during("local_step", 150)
+        kill_during("mix", 15)
+        kill_during("train_share", 40)
         client.wait_for_workers(2)
-        monkeypatch.setattr(fitting, "run_passes", add_then_retire)
-        assert_array_equal(outcome(*lazy), expected)
+        callback = AfterEachPass(add_then_retire)
+        assert_array_equal(outcome(*lazy, callback), expected)
