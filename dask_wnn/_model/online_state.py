@@ -28,12 +28,12 @@ class OnlineState(NamedTuple):
     """How far online learning has come.
 
     ``reached`` is the loss of the ``fit`` that it carries on from, until a drift ends
-    that fit's worth, and ``excess`` is how much higher the recent loss has been.
+    that fit's worth, and ``usual`` is the recent loss.
     ``unsummarised`` counts the rows learned since the encoder last followed the data.
     """
 
     reached: float | None = None
-    excess: float = 0.0
+    usual: float | None = None
     n_rows: int = 0
     unsummarised: int = 0
     drift: DriftState = DriftState()

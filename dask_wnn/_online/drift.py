@@ -26,18 +26,23 @@ def cut_errors(errors: np.ndarray) -> list[Chunk]:
     return [(sums[i], starts[i + 1] - starts[i]) for i in range(count)]
 
 
-def detect(state: DriftState, chunks: Iterable[Chunk], classifies: bool) -> DriftState:
-    """Take in one batch's errors, made by a model that had not learned the batch."""
+def detect(
+    state: DriftState, chunks: Iterable[Chunk], scale: float = 1.0
+) -> DriftState:
+    """Take in one batch's errors, made by a model that had not learned the batch.
+
+    ``scale`` is about the error of knowing nothing, or zero if that is not known.
+    """
     n_chunks, mean, variance, evidence, run, total, n_rows, age, _ = state
     slack, threshold = defaults.DRIFT_SLACK, defaults.DRIFT_THRESHOLD
-    least, alarm = defaults.DRIFT_LEAST_VARIANCE * classifies, False
+    least, alarm = defaults.DRIFT_LEAST_DEVIATION * scale, False
     for chunk in chunks:
         total, n_rows, age = total + chunk[0], n_rows + chunk[1], age + chunk[1]
         if n_rows < defaults.DRIFT_CHUNK:
             continue
         gap = total / n_rows - mean
         if n_chunks >= defaults.DRIFT_WARM_UP:
-            deviation = max(variance, least) ** 0.5
+            deviation = max(variance**0.5, least)
             rise = gap / deviation if deviation else np.inf * (gap > 0 or -1)
             step = 2 * slack * n_rows * (rise - slack)  # A log-likelihood ratio.
             evidence = max(evidence + min(step, defaults.DRIFT_MAX_STEP * threshold), 0)

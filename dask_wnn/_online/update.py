@@ -9,22 +9,23 @@ from .._data.dataset import Block, Dataset
 from .._data.labels import distinct_labels, unite_labels
 from .._data.summaries import Summary, summarise_data
 from .._model.encoder import Encoder
-from .._model.fit import Fit
-from .._model.network import Loss, Network, count_steps, train
+from .._model.fit import Fit, Resolved
+from .._model.network import Loss, Network, evaluate, train
 from .._model.objectives import ClassCounts, UnknownLabelError
 from .._model.online_state import DriftState, OnlineState
+from .._model.predictor import Model
 from .._model.rows import Rows
 from .._parallel.executors import Executor
-from .._training.config import TrainingConfig, require_same_shape
-from .._training.fitting import start_encoder, start_model, train_one_pass
+from .._training.config import require_same_shape
+from .._training.fitting import start_encoder, train_one_pass
 from .._training.params import NetworkParams
 from .._training.seeds import Use, derive, draw_seed
 from .._training.trainer import require_finite
 from . import defaults
 from .adaptation import follow, has_strayed, has_unseen_values
-from .config import choose_online_configs, online_state, starting_params
+from .config import PassConfig, choose_passes, lost_skill, online_state
 from .drift import detect
-from .growth import revive
+from .networks import shrink_and_perturb, start_online
 from .outliers import screened
 from .targets import observe_targets
 
@@ -48,65 +49,78 @@ def update(
     classes: Any = None,
     arrival: Arrival | None = None,
 ) -> Fit:
-    """Let the encoding follow the data when that is due, then train for one pass."""
-    block, rows = data if isinstance(data, Block) else data.block, None
-    if previous is not None:
-        if isinstance(data, Dataset):
-            require_same_shape(params, previous.model)
-        if block is not None:
-            previous = _observe(params, previous, block, arrival)
-            if _may_wait(params, previous, block):
-                rows = _encode_if_familiar(block, previous.model.encoder, classes)
-    if rows is None:
-        if isinstance(data, Block):
-            data = Dataset(Executor(), data.X, data.y, data.weights)
-        summary = _summarise(params, data, previous, classes)
-        previous, sizes = _follow(params, summary, previous), summary.sizes
-        state = online_state(previous)._replace(unsummarised=0)
-    else:
-        assert previous is not None
-        state, sizes = online_state(previous), (len(rows),)
-        state = state._replace(unsummarised=state.unsummarised + len(rows))
+    """Let the encoding follow the data when that is due, then train for one pass.
 
-    visits = arrival and arrival.visits
-    if visits is not None:
-        sizes = (len(visits),)
+    A ``Block`` has been checked against the model, and so have the parameters.
+    """
+    if previous is not None and isinstance(data, Dataset):
+        require_same_shape(params, previous.model)
+    previous, state, batch = _adapt(params, data, previous, classes, arrival)
+    model, seed = previous.model, derive(previous.seed, previous.n_iter)
     if arrival is not None:
         drift = DriftState(age=arrival.drift.age, alarm=arrival.drift.alarm)
-        state = state._replace(drift=drift)
-    model, seed = previous.model, derive(previous.seed, previous.n_iter)
+        state = OnlineState(*state[:-1], drift)
     if state.drift.alarm:
-        revived = (revive(n, derive(seed, Use.GROW)) for n in model.networks)
-        model = replace(model, networks=tuple(revived))
+        model = _loosen(previous, state, batch.rows, derive(seed, Use.GROW))
         state = state._replace(reached=None)
-    configs = choose_online_configs(params, previous, state, model, sizes)
-
-    if rows is None and block is not None and _is_direct(block, configs):
-        rows = model.encoder.rows(block)
-    if rows is None:
-        assert isinstance(data, Dataset)
-        trained = train_one_pass(data, summary, model, configs, seed)
-    else:
-        trained = [
-            _train(network, rows, config, seed + i, visits)
-            for i, (network, config) in enumerate(
-                zip(model.networks, configs, strict=True)
-            )
-        ]
-    for (network, loss), config in zip(trained, configs, strict=True):
-        require_finite(network, loss, config)
-    loss = trained[0][1]
+    passes = choose_passes(params, previous, state, model, batch.sizes)
+    networks, loss = _train(model, batch, passes, seed)
     losses = previous.losses + (loss.mean,) * bool(loss.weight)
+    n_new = sum(batch.sizes) if arrival is None else arrival.n_new
     return Fit(
-        replace(model, networks=tuple(network for network, _ in trained)),
+        Model(model.encoder, networks, model.weights),
         previous.seed,
-        tuple(config.resolved() for config in configs),
+        tuple(Resolved(p.pace * p.config.rate, *p.resolved[1:]) for p in passes),
         previous.n_iter + 1,
         losses[-defaults.MAX_CURVE :],
         previous.validation_losses,
-        _advance(state, model.encoder, loss, sum(sizes), arrival is None),
+        _advance(state, loss, n_new, arrival is None),
         previous.importances,
     )
+
+
+class _Batch(NamedTuple):
+    """What to train on: encoded ``rows`` if they are few, and else summarised data."""
+
+    sizes: tuple[int, ...]
+    rows: Rows | None
+    visits: np.ndarray | None
+    data: Dataset | None = None
+    summary: Summary | None = None
+
+
+def _adapt(
+    params: NetworkParams,
+    data: Dataset | Block,
+    previous: Fit | None,
+    classes: Any,
+    arrival: Arrival | None,
+) -> tuple[Fit, OnlineState, _Batch]:
+    """Give a model that can read the data, and the data as it reads them."""
+    block = data if isinstance(data, Block) else data.block
+    visits = None if arrival is None else arrival.visits
+    if previous is not None and block is not None:
+        previous, state = (
+            _observe(params, previous, block, arrival),
+            online_state(previous),
+        )
+        if _may_wait(params, previous, block):
+            rows = _encode_if_familiar(block, previous.model.encoder, classes)
+            if rows is not None:
+                state = OnlineState(
+                    *state[:3], state.unsummarised + len(rows), state.drift
+                )
+                sizes = (len(rows if visits is None else visits),)
+                return previous, state, _Batch(sizes, rows, visits)
+    if isinstance(data, Block):
+        data = Dataset(Executor(), data.X, data.y, data.weights)
+    summary = _summarise(params, data, previous, classes)
+    previous = _follow(params, summary, previous)
+    batch = _Batch(summary.sizes, None, None, data, summary)
+    if block is not None and _is_direct(params, block):
+        rows = previous.model.encoder.rows(block)
+        batch = _Batch((len(rows if visits is None else visits),), rows, visits)
+    return previous, online_state(previous)._replace(unsummarised=0), batch
 
 
 def _observe(
@@ -119,21 +133,21 @@ def _observe(
     return previous if model is previous.model else replace(previous, model=model)
 
 
+def _is_direct(params: NetworkParams, block: Block) -> bool:
+    """Tell whether rows can be learned as they are, without shards or replicas."""
+    is_alone = params.n_replicas in ("auto", "partitions", 1)
+    return is_alone and 0 < len(block.y) <= defaults.MAX_DIRECT_ROWS
+
+
 def _may_wait(params: NetworkParams, previous: Fit, block: Block) -> bool:
     """Tell whether familiar rows can be learned without summarising them."""
-    n_calls = min(defaults.MAX_UNSUMMARISED_CALLS, previous.n_iter)
-    n_rows = len(block.y)
-    limit = min(n_calls * n_rows, defaults.MAX_UNSUMMARISED_ROWS)
-    return (
-        params.n_replicas in ("auto", "partitions", 1)
-        and n_rows > 0
-        and online_state(previous).unsummarised + n_rows <= limit
+    n_rows, n_calls = (
+        len(block.y),
+        min(defaults.MAX_UNSUMMARISED_CALLS, previous.n_iter),
     )
-
-
-def _is_direct(block: Block, configs: list[TrainingConfig]) -> bool:
-    is_alone = all(config.n_replicas == 1 for config in configs)
-    return is_alone and len(block.y) <= defaults.MAX_DIRECT_ROWS
+    limit = min(n_calls * n_rows, defaults.MAX_UNSUMMARISED_ROWS)
+    waiting = online_state(previous).unsummarised + n_rows
+    return waiting <= limit and _is_direct(params, block)
 
 
 def _summarise(
@@ -154,9 +168,7 @@ def _follow(params: NetworkParams, summary: Summary, previous: Fit | None) -> Fi
     if previous is None:
         seed = draw_seed(params.random_state)
         encoder = start_encoder(params, summary).without_statistics()
-        return Fit(
-            start_model(starting_params(params, encoder), encoder, summary, seed), seed
-        )
+        return Fit(start_online(params, encoder, summary, seed), seed)
     n_rows = online_state(previous).unsummarised + summary.n_rows
     n_rows = min(n_rows, defaults.MAX_UNSUMMARISED_CALLS * summary.n_rows)
     return replace(previous, model=follow(previous.model, summary, n_rows, params))
@@ -180,27 +192,48 @@ def _encode_if_familiar(block: Block, encoder: Encoder, classes: Any) -> Rows | 
     return None if not len(rows) or has_strayed(encoder, rows.dense) else rows
 
 
+def _loosen(previous: Fit, state: OnlineState, rows: Rows | None, seed: int) -> Model:
+    """After a drift, draw as much of each network anew as the model has lost skill."""
+    model = previous.model
+    loss = previous.losses[-1] if rows is None else evaluate(model.network, rows).mean
+    amount = defaults.SHRINK * lost_skill(model, loss, state.usual or 0.0) ** 2
+    networks = (
+        shrink_and_perturb(network, amount, derive(seed, i))
+        for i, network in enumerate(model.networks)
+    )
+    return replace(model, networks=tuple(networks))
+
+
 def _train(
-    network: Network,
-    rows: Rows,
-    config: TrainingConfig,
-    seed: int,
-    visits: np.ndarray | None,
-) -> tuple[Network, Loss]:
-    n_rows = len(rows if visits is None else visits)
-    rates = config.rates(0.0, 1.0, count_steps(n_rows, config.optimizer.batch_size))
-    return train(network, rows, config.optimizer, rates, seed, visits)
+    model: Model, batch: _Batch, passes: list[PassConfig], seed: int
+) -> tuple[tuple[Network, ...], Loss]:
+    """Give the networks after their passes, and the leading one's loss."""
+    if batch.rows is None:
+        assert batch.data is not None and batch.summary is not None
+        configs = [each.config.scaled(each.pace) for each in passes]
+        trained = train_one_pass(batch.data, batch.summary, model, configs, seed)
+    else:
+        trained = [
+            train(
+                *(network, batch.rows, each.config.optimizer, each.pace * each.rates),
+                *(derive(seed, i) if i else seed, batch.visits),
+            )
+            for i, (network, each) in enumerate(
+                zip(model.networks, passes, strict=True)
+            )
+        ]
+    for (network, loss), each in zip(trained, passes, strict=True):
+        require_finite(network, loss, each.config)
+    return tuple(network for network, _ in trained), trained[0][1]
 
 
-def _advance(
-    state: OnlineState, encoder: Encoder, loss: Loss, n_rows: int, detects: bool
-) -> OnlineState:
+def _advance(state: OnlineState, loss: Loss, n_rows: int, detects: bool) -> OnlineState:
     """Note a pass. Each row's loss was taken before the step that learned from it."""
-    reached, excess, n_seen, unsummarised, drift = state
-    if loss.weight and reached is not None:  # Class weights of zero can leave none.
+    reached, usual, n_seen, unsummarised, drift = state
+    if loss.weight:  # Class weights of zero can leave none.
         share = min(n_rows / defaults.LOSS_MEMORY, 0.5)
-        excess += share * (loss.mean - reached - excess)
+        usual = loss.mean if usual is None else usual + share * (loss.mean - usual)
     if detects:
         chunks = [(loss.mean * n_rows, n_rows)] if loss.weight else []
-        drift = detect(drift, chunks, isinstance(encoder.target.seen, ClassCounts))
-    return OnlineState(reached, excess, n_seen + n_rows, unsummarised, drift)
+        drift = detect(drift, chunks)
+    return OnlineState(reached, usual, n_seen + n_rows, unsummarised, drift)

@@ -14,7 +14,8 @@ from ..persistence import dumps, load
 from .estimators import is_fitted
 from .state import LearnerState
 
-_INCIDENTAL = "n_jobs", "verbose", "checkpoint", "random_state"
+_INCIDENTAL = {"n_jobs", "verbose", "checkpoint", "random_state"}
+_FORMER_DEFAULTS = {"activation": "mexican_hat", "momentum": 0.9}
 
 
 class CheckpointError(ValueError):
@@ -32,8 +33,8 @@ def resume(learner: Any) -> LearnerState | None:
         files.require_writable(path)
         return None
     stored = load(path)
-    if type(stored) is not type(learner) or (
-        _describe(stored.estimator) != _describe(learner.estimator)
+    if type(stored) is not type(learner) or not _are_alike(
+        stored.estimator, learner.estimator
     ):
         raise ValueError(
             f"{path} holds {stored!r}, not a learner of {learner.estimator!r}. Read "
@@ -50,15 +51,25 @@ def resume(learner: Any) -> LearnerState | None:
     return stored._fit
 
 
-def _describe(value: Any) -> Any:
-    """Give the kinds and the parameters that decide what is learned, members' too."""
-    if hasattr(value, "get_params"):
-        parameters = value.get_params(deep=False)
-        return type(value), {
-            k: _describe(v) for k, v in parameters.items() if k not in _INCIDENTAL
-        }
-    is_sequence = isinstance(value, list | tuple | np.ndarray)
-    return [*map(_describe, value)] if is_sequence else value
+def _are_alike(one: Any, other: Any) -> bool:
+    """Compare kinds, and the parameters that decide what is learned, in depth."""
+    if hasattr(one, "get_params") or hasattr(other, "get_params"):
+        if type(one) is not type(other):
+            return False
+        ours, theirs = one.get_params(deep=False), other.get_params(deep=False)
+        return all(
+            _are_alike(*(_spell_out(name, given[name]) for given in (ours, theirs)))
+            for name in ours.keys() - _INCIDENTAL
+        )
+    if all(isinstance(value, list | tuple | np.ndarray) for value in (one, other)):
+        return len(one) == len(other) and all(map(_are_alike, one, other))
+    return np.ndim(same := one == other) == 0 and bool(same)
+
+
+def _spell_out(name: str, value: Any) -> Any:
+    """Give an earlier release's default for the "auto" that has replaced it."""
+    is_auto = isinstance(value, str) and value == "auto"
+    return _FORMER_DEFAULTS.get(name, value) if is_auto else value
 
 
 def _learned(estimator: Any) -> bytes:

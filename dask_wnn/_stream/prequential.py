@@ -4,6 +4,7 @@ from collections.abc import Callable, Sized
 from dataclasses import replace
 from functools import reduce
 from math import inf
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,11 +74,18 @@ def prequential_step(
     block, n_rows = _read(config, old.estimator, block), len(block.y)
     answers = config.scorer.predict(old.estimator, block.X)
     scores = config.scorer.score(answers, block)
-    drift = detect(old.drift, scores.errors, config.scorer.classifies)
+    drift = _detect(config, old, scores)
     if recall is not None:  # The detector has judged the model that is being trained.
         scores = config.scorer.score(answers := recall(answers), block)
     estimator, window = _train_on_window(config, old, _weighty(block), drift)
     return StepResult(n_rows, answers, scores, drift, estimator, window)
+
+
+def _detect(config: StepConfig, old: LearnerState, scores: Scores) -> DriftState:
+    scale = float(config.scorer.classifies)
+    if old.is_trained and not scale and is_native(old.estimator):
+        scale = fmean(encoder_of(old.estimator).target.scale.tolist())  # type: ignore[union-attr]
+    return detect(old.drift, scores.errors, scale)
 
 
 def _start(config: StepConfig, estimator: Any, block: Block, y: Any) -> StepResult:
@@ -227,7 +235,7 @@ def _step_lazily(
     if model is not None and config.scorer.classifies:
         answers = Answers(answers[0], model.predict_proba(X), model.classes_.copy())
     scores = scores._replace(values=scores.tally and scores.tally.values())
-    drift = detect(old.drift, scores.errors, config.scorer.classifies)
+    drift = _detect(config, old, scores)
     window, past = _review(policy, old.window, drift, n_rows), []
     if window.rows is not None:
         places = policy.choose_kept(len(window.rows.y), n_rows, old.n_batches)

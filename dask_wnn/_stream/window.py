@@ -113,7 +113,7 @@ def _ages(n_rows: int, n_new: int, turn: int) -> np.ndarray:
     count = min(wanted, defaults.MAX_REPLAYED, defaults.REPLAYS * n_rows)
     count -= (count + n_new) % 16 if count > 16 else 0  # Kernels take 16 at a time.
     points = (np.arange(count)[::-1] + turn * _GOLDEN % 1) / count
-    near = max(defaults.NEAR, n_new / 4)
+    near = max(defaults.NEAR, n_new * defaults.NEAR_SHARE)
     ages = (near * (1 + n_rows / near) ** points - near).astype(np.intp)
     return ages.clip(max=n_rows - 1)
 

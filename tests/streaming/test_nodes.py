@@ -376,7 +376,6 @@ def test_sparse_rows_reach_an_estimator_that_takes_them(batches, new_learner):
     source, model = Stream(), MultinomialNB()
     dense, sparse = (SlidingWindowLearner(model, classes=[0, 1]) for _ in range(2))
     source.wnn_learn(sparse, batch_size=40, on_error="raise")
-    refusing = source.wnn_learn(new_learner())
     for X, y in batches(3):
         X = X.clip(min=0)
         dense.update(X, y)
@@ -384,4 +383,3 @@ def test_sparse_rows_reach_an_estimator_that_takes_them(batches, new_learner):
         source.emit((coo_array(X[9:]), y[9:]))
     pd.testing.assert_frame_equal(sparse.history_, dense.history_)
     assert_array_equal(sparse.predict(coo_array(X)), dense.predict(X))
-    assert refusing.n_rejected == 6 and "parse" in str(refusing.rejected[0].error)

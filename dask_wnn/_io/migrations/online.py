@@ -1,6 +1,6 @@
 """The state of online learning in format 1, whose drift detectors start afresh."""
 
-_CALLS = 8  # The latest calls, whose losses showed how well a fit still did.
+_CALLS = 8  # The latest calls, whose losses are the usual one.
 _ROWS = 32  # A guess at the rows in each call, which were not counted.
 
 
@@ -11,7 +11,7 @@ def upgrade_online(fit: dict) -> dict | None:
     recent = fit["losses"][::-1][: min(n_calls, _CALLS)]
     return {
         "reached": reached,
-        "excess": 0.0 if reached is None else float((recent - reached).sum() / _CALLS),
+        "usual": float(recent.mean()) if len(recent) else reached,
         "n_rows": n_calls * _ROWS,
         "unsummarised": fit["unsummarised"],
         "drift": {},
