@@ -166,19 +166,23 @@ def read_csv(path, target, encoding):
                 skipinitialspace=True,
                 low_memory=False,
             )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise ValueError(f"{path}: {str(error).strip()} {PLAIN_CSV}") from None
+    except pd.errors.ParserWarning:
+        raise ValueError(f"{path} has more values than names. {PLAIN_CSV}") from None
+    except pd.errors.ParserError as error:
+        raise ValueError(f"{path}: {str(error).strip()}. {PLAIN_CSV}") from None
     require_target(frame, target, path)
     # A column with no name is empty, or holds row numbers, which can leak the class.
     frame = frame.loc[:, ~frame.columns.str.startswith("Unnamed: ")].dropna(how="all")
     if frame.empty:
         raise ValueError(f"{path} has no rows under its header.")
     unusable = frame[target].isna() | (frame[target] == target)
+    is_word = pd.to_numeric(frame[target], "coerce").isna()
+    unusable |= is_word & (is_word.sum() == 1)  # Such as a row of units.
     unusable.iloc[-1] |= str(frame.iloc[-1, 0]).lower() in ("total", "sum")
     if unusable.any():
         raise ValueError(
-            f"{path}: row {unusable.idxmax() + 1} under the header is a total or a "
-            f"second header, or has no {target!r}; remove it."
+            f"{path}: row {unusable.idxmax() + 1} under the header is a total, a note "
+            f"or a second header, or has no {target!r}; remove it."
         )
     if frame[target].dtype == float:  # An empty row turns the label 1 into 1.0.
         frame[target] = pd.to_numeric(frame[target], downcast="integer")

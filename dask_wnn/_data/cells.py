@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .containers import is_string_view
+from .containers import without_views
 from .profiles import EMPTY, Profile
 from .values import (
     DATE,
@@ -160,8 +160,6 @@ def _arrow_cells(array: Any) -> Cells | None:
     if pa.types.is_time(kind):
         ticks = cast(pa.time64("us"), pa.int64(), pa.float64())
         return TypedCells(array, np.asarray(ticks) / _MICROSECONDS, TIME)
-    if is_string_view(array.dtype):
-        return LooseCells.of_arrow_text(cast(pa.large_string()))
     return LooseCells.of(np.full(len(array), None)) if pa.types.is_null(kind) else None
 
 
@@ -174,6 +172,7 @@ def is_declared(dtype: Any) -> bool:
 
 def cells_of(column: pd.Series) -> Cells:
     """Take a column by its type or, if that is ``object``, by its values."""
+    column = without_views(column)
     dtype = column.dtype
     array = column.to_numpy() if isinstance(dtype, np.dtype) else column.array
     if isinstance(dtype, pd.StringDtype) and dtype.storage != "python":

@@ -211,7 +211,7 @@ def n_rows(data: Any) -> int:
 def take_rows(data: Any, rows: Any) -> Any:
     """Select rows by position, with a slice, a mask or integers."""
     if isinstance(data, pd.DataFrame | pd.Series):
-        return (data if isinstance(rows, slice) else _without_views(data)).iloc[rows]
+        return (data if isinstance(rows, slice) else without_views(data)).iloc[rows]
     if isinstance(data, list) and not isinstance(rows, slice):
         return [data[i] for i in np.arange(len(data))[rows].tolist()]
     if not isinstance(data, np.ndarray | Table) and issparse(data):
@@ -219,12 +219,19 @@ def take_rows(data: Any, rows: Any) -> Any:
     return data[rows]
 
 
-def _without_views(data: Any) -> Any:
-    """Convert Arrow's string views, from which it cannot take rows."""
-    dtypes = data.dtypes.items() if data.ndim == 2 else [(data.name, data.dtype)]
-    views = [name for name, dtype in dtypes if is_string_view(dtype)]
-    text = pd.ArrowDtype(pa.large_string())
-    return data.astype(dict.fromkeys(views, text)) if views else data
+def without_views(data: Any) -> Any:
+    """Convert Arrow's string views, which pandas can neither take from nor compare."""
+    if isinstance(data, pd.Series):
+        if not is_string_view(data.dtype):
+            return data
+        texts = pa.array(data.array).cast(pa.large_string())
+        return pd.Series(
+            pd.arrays.ArrowExtensionArray(texts), data.index, name=data.name
+        )
+    for j in np.flatnonzero([*map(is_string_view, data.dtypes.values)]):
+        data = data.copy(deep=False)
+        data.isetitem(j, without_views(data.iloc[:, j]).array)
+    return data
 
 
 def join_rows(*parts: Any) -> Any:

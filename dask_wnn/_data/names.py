@@ -9,11 +9,17 @@ import numpy as np
 _SHOWN = 20  # Labels in one message.
 
 
+class PrintedLabel(str):
+    """The text of a label that is no plain value, such as a date. It is not a name."""
+
+
 def _storable(label: Any) -> Any:
     if isinstance(label, tuple):
         return tuple(map(_storable, label))
     label = label.item() if isinstance(label, np.generic) else label
-    return label if type(label) in (str, int) else str(label)
+    if isinstance(label, str | int | float):
+        return label
+    return PrintedLabel(label)
 
 
 def given_labels(X: Any) -> list | None:
@@ -23,7 +29,7 @@ def given_labels(X: Any) -> list | None:
 
 
 def read_labels(X: Any) -> tuple | None:
-    """Give X's labels as text, integers or tuples, if they tell its columns apart."""
+    """Give X's labels in a form that can be stored, if they tell its columns apart."""
     if (labels := given_labels(X)) is None:
         return None
     n_texts = sum(isinstance(label, str) for label in labels)

@@ -36,6 +36,7 @@ _SHORT = 64  # Longer texts seldom recur, so they are not worth remembering.
 _QUANTITIES = NUMBER | DATE | ZONED_DATE | DURATION | TIME
 # Chinese and Japanese leave no spaces, so there each character counts as a word.
 IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
+_NUMBER_PART = re.compile(r".*\d\W*")  # What is left of a quantity is its unit.
 _find_words = re.compile(rf"[{IDEOGRAPHS}]|[^\s,;|{IDEOGRAPHS}]+").findall
 
 
@@ -143,7 +144,7 @@ class Profile(NamedTuple):
 def _sampled(text: str, form: int, number: float) -> Sampled:
     n_words = len(_find_words(text)) if form == WORD else 1
     if not form & NUMBER:
-        number = _hash("".join(filter(str.isalpha, text))) if form == UNCLEAR else 0
+        number = _hash(_NUMBER_PART.sub("", text)) if form == UNCLEAR else 0
     return Sampled(_hash(text.strip("0.")), _hash(text), form, n_words, number)
 
 

@@ -132,8 +132,8 @@ class Reader:
         if isinstance(X, Records):
             return Source(self._match_keys(X), self.schema)
         given = None if self.labels is None else given_labels(X)
-        is_same = given is None or given == self.labels
-        if places := None if is_same else match_labels(self.schema.columns, given):
+        is_other = given is not None and given != self.labels
+        if is_other and (places := match_labels(self.schema.columns, given or [])):
             is_sparse = isinstance(X, SparseRows)
             X = SparseRows(X.matrix[:, places]) if is_sparse else X.iloc[:, places]
         if X.shape[1] != self.schema.n_columns:
@@ -209,7 +209,7 @@ class Reader:
                 for row in rows
                 for j in schema.categorical
             ]
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             return self._read_by_column(source)  # It names the column at fault.
         bag = None
         if worded:

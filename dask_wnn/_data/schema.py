@@ -13,7 +13,6 @@ from .containers import (
     SparseRows,
     is_plain,
     is_sparse_frame,
-    plain_numbers,  # noqa: F401
 )
 from .names import as_text, read_labels
 from .profiles import EMPTY, NUMBERS, OPTIONAL, Profile, decide

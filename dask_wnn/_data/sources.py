@@ -82,7 +82,7 @@ class Source:
         """Call ``function(cells, *arguments)``, and name the column in any error."""
         try:
             return function(self.cells(j), *arguments)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{self.schema.label(j)}: {error}.") from None
 

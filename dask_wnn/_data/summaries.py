@@ -14,7 +14,6 @@ from scipy.sparse import csr_array
 from .._kernels.preprocessing import scan
 from .containers import take_rows
 from .dataset import Block, Dataset
-from .moments import Moments  # noqa: F401
 from .profiles import NUMBERS
 from .schema import PIECE, Profiles, Schema, UnclearColumnsError
 from .table import Keys, Table
@@ -271,7 +270,7 @@ def _attempt(block: Block, known: Schema, task: Any) -> _Attempt:
         if tally:
             tally.add(schema.read(source), rows)
             tally.schema = schema
-    return _Attempt(profiles, tally and tally.finish(task))
+    return _Attempt(profiles, tally.finish(task) if tally else None)
 
 
 def _merge_attempts(*attempts: _Attempt) -> _Attempt:

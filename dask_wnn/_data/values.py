@@ -40,22 +40,39 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 
 # Patterns match a text's shape, in which every digit is 0: a column has few shapes.
 _SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
+_DIGIT = re.compile(r"\d")
 _MONTH = (
     "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?"
     r"|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
 )
+_WEEKDAY = "(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
 _CLOCK = r"0{1,2}:00(:00(\.0+)?)?( ?[ap]m)?"
 _ZONE = r" ?(z|utc|gmt|[-+]00(:?00)?)"
 _ORDINAL = "0{1,2}(st|nd|rd|th)?"
 _DAY = (
-    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(0000-0{1,2}-0{1,2}|0000/0{1,2}/0{1,2}"
+    rf"({_WEEKDAY},? )?(0000-0{{1,2}}-0{{1,2}}|0000/0{{1,2}}/0{{1,2}}"
     rf"|{_ORDINAL}[- /]{_MONTH},?[- /]0000|{_MONTH} {_ORDINAL},? 0000"
     rf"|00{_MONTH}0000|0000-{_MONTH}-00)"
 )
+_MOMENT = rf"({_DAY}(t|,? ){_CLOCK}|0{{8}}t0{{6}})"
 _AMOUNT = r"[-+−]?(0+([.,' \xa0\u202f]0+)*|\.0+)"
 _CURRENCY = r"([a-z]{0,2}[$€£¥₹₩₽]|usd|eur|gbp|chf|jpy|inr|cad|aud|rs\.?|kr\.?)"
 # Other single letters end codes, such as the seat 12A, more often than amounts.
-_UNIT = r"(%|°[cf]?|[kmbgslh]|[a-zµ][a-z/²³.]+| [a-zµ])"
+_UNIT = r"(%|°[cf]?|[kmbgslh]|(sq\.? )?[a-zµ/][a-z/²³.]+| [a-zµ])"
+_UNCLEAR_AMOUNTS = [
+    rf"[-+(]?{_CURRENCY} ?{_AMOUNT} ?{_UNIT}?\)?|{_AMOUNT} ?({_CURRENCY}|{_UNIT})",
+    rf"\({_AMOUNT}\)|−{_AMOUNT}|{_AMOUNT}-",  # Accountants' negative numbers.
+    r"[-+]?0+(,00)*([,' \xa0\u202f]000)+([.,]0+)?",  # Groups of digits.
+    r"[-+]?0+(\.000)*,0+|0{1,3}\.000\.000",  # Decimal commas.
+    r"0+ ?[dh][a-z]* ?0+ ?[hm][a-z]*|0' ?0+\"?",  # Hours and minutes; feet and inches.
+]
+_UNCLEAR_DATES = [
+    r"(0{1,2}[-/]0{1,2}[-/](00){1,2}|0{1,2}\.0{1,2}\.0000|(00){1,2}\.00\.00)([t, ].*)?",
+    rf"{_DAY}[t, ]+0.*",
+    # Any other arrangement of digits around a month's name or a time of day.
+    rf"(?=.*0)(?=.*({_MONTH}|0:00(?!0)|年))"
+    rf"({_MONTH}|{_WEEKDAY}|st|nd|rd|th|[ap]m|of|at|utc|gmt|[0\W年月日時时分秒tz])+",
+]
 _PATTERNS = [
     (NUMBER | WHOLE, "[-+]?0+"),
     # A bare exponent is rarer than a hexadecimal id, such as 12e456.
@@ -65,19 +82,11 @@ _PATTERNS = [
     ),
     (NUMBER, "true|false"),
     (PLACEHOLDER, r"[-–—?.*]+|#?n[/.]?a\.?|<na>|nan|nat|null|none|nil|missing|\\n"),
-    (DATE, rf"{_DAY}((t|,? ){_CLOCK})?|0000-00|{_MONTH}[- ]0000"),
-    (ZONED_DATE, rf"{_DAY}(t|,? ){_CLOCK}{_ZONE}"),
+    (DATE, rf"{_DAY}|{_MOMENT}|0000-00|{_MONTH}[- ]0000"),
+    (ZONED_DATE, _MOMENT + _ZONE),
     (TIME, rf"0?{_CLOCK}"),
     (DURATION, r"-?0+ days?,? \+?0{1,2}:00:00(\.0+)?|-?0+ days|p(0+d)?t([0.]+[hms])+"),
-    (
-        UNCLEAR,
-        rf"[-+(]?{_CURRENCY} ?{_AMOUNT} ?{_UNIT}?\)?|\({_AMOUNT}\)|−{_AMOUNT}"
-        rf"|{_AMOUNT} ?({_CURRENCY}|{_UNIT})|0+ ?[dh][a-z]* ?0+ ?[hm][a-z]*|0' ?0+\"?"
-        r"|[-+]?0+([,' \xa0\u202f]000)+([.,]0+)?|[-+]?0+(\.000)*,0+|0{1,3}\.000\.000"
-        rf"|(0{{1,2}}[-/]0{{1,2}}[-/](00){{1,2}}|0{{1,2}}\.0{{1,2}}\.0000|00\.00\.00"
-        rf"|0000\.00\.00|{_ORDINAL}[- /]?{_MONTH}[- /]?00|{_MONTH}[- ]00|{_DAY})"
-        r"((t|,? )0.*)?",
-    ),
+    (UNCLEAR, "|".join(_UNCLEAR_AMOUNTS + _UNCLEAR_DATES)),
 ]
 _match_any = re.compile(
     "|".join(f"(?P<_{form}>{pattern})" for form, pattern in _PATTERNS), re.IGNORECASE
@@ -141,6 +150,8 @@ def _form_of_shape(shape: bytes) -> int:
 def _form_of_text(text: str) -> int:
     if len(text) > _MAX_LENGTH:
         return WORD
+    if not text.isascii():
+        text = _DIGIT.sub("0", text)  # Python reads the digits of any script.
     shape = text.encode("utf-8", "replace").translate(_SHAPE)
     return _form_of_shape(shape) if text else 0
 

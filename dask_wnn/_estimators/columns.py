@@ -20,8 +20,8 @@ def check_columns(estimator: Any, schema: Schema, sample: Any) -> None:
     """
     if isinstance(sample, Table | Records):
         return
-    labels = given_labels(sample)
-    labels = None if labels is None else tuple(labels)
+    given = given_labels(sample)
+    labels = None if given is None else tuple(given)
     if labels in (schema.columns, schema.names) and sample.shape[1] == schema.n_columns:
         return
     if labels and schema.names and set(labels) == set(schema.names):

@@ -66,7 +66,7 @@ class TableEstimator(Storable, BaseEstimator):
 
     @property
     def feature_names_in_(self) -> np.ndarray | None:
-        names = vars(self).get(_NAMES_SHOWN, self._schema.names is not None)
+        names = self.__dict__.get(_NAMES_SHOWN, self._schema.names is not None)
         if names is False:
             raise AttributeError("feature_names_in_: X had no column names.")
         return names and np.array(self._schema.names, dtype=object)
@@ -75,9 +75,9 @@ class TableEstimator(Storable, BaseEstimator):
     def feature_names_in_(self, names: Any) -> None:
         """Hide the names, as SHAP does in order to pass arrays, or show them again."""
         if names is None:
-            vars(self)[_NAMES_SHOWN] = None
+            self.__dict__[_NAMES_SHOWN] = None
         elif tuple(names) == self._schema.names:
-            vars(self).pop(_NAMES_SHOWN, None)
+            self.__dict__.pop(_NAMES_SHOWN, None)
         else:
             raise ValueError(
                 "feature_names_in_ can only be None or the names seen in training; "
@@ -86,7 +86,7 @@ class TableEstimator(Storable, BaseEstimator):
 
     @feature_names_in_.deleter
     def feature_names_in_(self) -> None:
-        vars(self)[_NAMES_SHOWN] = False
+        self.__dict__[_NAMES_SHOWN] = False
 
     @property
     def columns_(self) -> pd.DataFrame:
@@ -123,7 +123,7 @@ class TableEstimator(Storable, BaseEstimator):
         if continuing:
             check_columns(self, self._schema, data.sample)
         else:
-            vars(self).pop(_NAMES_SHOWN, None)
+            self.__dict__.pop(_NAMES_SHOWN, None)
         if data.y_shape == (1,) and is_classifier(self):
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected.",

@@ -6,6 +6,7 @@ import pickle
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -39,12 +40,13 @@ def test_columns_are_matched_by_any_kind_of_label(name):
             schema.read(other)
 
 
-@pytest.mark.parametrize("name", ["integers", "pairs"])
+@pytest.mark.parametrize("name", ["integers", "pairs", "dates"])
 def test_labels_that_are_not_text_outlast_saving(name, regressor, tmp_path):
     X = pd.DataFrame(VALUES, columns=LABELS[name])
     save(regressor(max_iter=1).fit(X, VALUES[:, 0]), tmp_path / "m")
     model = load(tmp_path / "m")
-    assert model.columns_.index.equals(X.columns)
+    assert [*map(str, model.columns_.index)] == [*map(str, X.columns)]
+    assert not hasattr(model, "feature_names_in_")
     assert_array_equal(model.predict(X.iloc[:, ::-1]), model.predict(X))
     with pytest.raises(ValueError, match="unexpected"):
         model.predict(X.set_axis([7, 8, 9], axis=1))
@@ -81,6 +83,13 @@ def test_records_may_lack_or_add_keys_but_not_misspell_them(n_rows):
         read({"A": 4, "b": "z"})
     with pytest.raises(ValueError, match=r"Column 'a'.*'many'"):
         read({"a": "many"})
+
+
+def test_rows_can_be_taken_from_string_views():
+    views = pd.arrays.ArrowExtensionArray(pa.array([*"abc"], pa.string_view()))
+    X = pd.DataFrame({"text": views, "number": [1, 2, 3]})
+    assert take_rows(X, np.array([2, 0])).to_numpy().tolist() == [["c", 3], ["a", 1]]
+    assert X["text"].dtype == views.dtype
 
 
 def follow(*records):

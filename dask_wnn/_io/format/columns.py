@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from ..._data.names import PrintedLabel
 from ..._data.profiles import NUMBERS, Profile, Sampled
 from ..._data.schema import Schema
 from ..._data.table import Keys, Table, as_objects
@@ -46,9 +48,17 @@ def _unpack_profile(state: tuple | int | None) -> Profile | None:
     return Profile(forms, typed, zone, unclear, tuple(sample))
 
 
+def _pack_label(label: Any) -> Any:
+    return [str(label)] if isinstance(label, PrintedLabel) else label
+
+
+def _unpack_label(state: Any) -> Any:
+    return PrintedLabel(*state) if isinstance(state, list) else state
+
+
 def pack_schema(schema: Schema) -> dict:
     return {
-        "columns": schema.columns,
+        "columns": schema.columns and tuple(map(_pack_label, schema.columns)),
         "kinds": schema.kinds,
         "profiles": [*map(_pack_profile, schema.profiles)],
         **{name: np.array(getattr(schema, name), np.int64) for name in _PLACES},
@@ -62,7 +72,9 @@ def pack_schema(schema: Schema) -> dict:
 def unpack_schema(state: dict) -> Schema:
     places = {name: state[name].tolist() for name in _PLACES}
     profiles = tuple(map(_unpack_profile, state["profiles"]))
-    schema = Schema(**state | places | {"profiles": profiles})
+    columns = state["columns"] and tuple(map(_unpack_label, state["columns"]))
+    fields: dict = state | places | {"profiles": profiles, "columns": columns}
+    schema = Schema(**fields)
     used = {j for columns in places.values() for j in columns}
     require(used == set(range(len(schema.kinds))), "list of columns")
     require(set(schema.kinds) <= _KINDS, "list of columns")
