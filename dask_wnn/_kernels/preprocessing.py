@@ -30,6 +30,7 @@ from .simd import (
 INPUT = record("source", "centre gain knee reach fill shift low high")
 MARK = record("source target", "low high value")
 TREND = record("source", "low high down up horizon outlier")
+GRID = record("source size", "low step")
 LOOK_UP = record("index target start size width")
 _ANY_FLOATS = reads(float32, 2, "A"), reads(float64, 2, "A")
 _GOLDEN, _STIR = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
@@ -207,6 +208,19 @@ def measure_excess(values: np.ndarray, trends: np.ndarray, columns: np.ndarray) 
             elif value < low and low - value < trend.outlier:
                 excess = -trend.down * min(low - value, trend.horizon)
             target[row] = excess
+
+
+@kernel(
+    *((values, reads(from_dtype(GRID)), writes(float32, 2)) for values in _ANY_FLOATS)
+)
+def find_cells(values: np.ndarray, grids: np.ndarray, columns: np.ndarray) -> None:
+    """Give floor((x - low) / step + 1.5) for each grid, or 0 if not in [0, size)."""
+    for i in range(len(grids)):
+        grid, target = grids[i], columns[i]
+        source, low, step, size = values[:, grid.source], grid.low, grid.step, grid.size
+        for row in range(len(source)):
+            cell = np.floor((source[row] - low) / step + 1.5)
+            target[row] = cell if 0 <= cell < size else 0
 
 
 @kernel((reads(from_dtype(LOOK_UP)), reads(float32), int64, writes(float32, 2)))

@@ -15,10 +15,11 @@ from .._data.schema import Schema
 from .._data.summaries import NumericSketch, Summary
 from .._kernels.calendar import read_calendar
 from .._kernels.layout import Architecture, cache_friendly
-from .._kernels.preprocessing import LOOK_UP, copy_columns, look_up
+from .._kernels.preprocessing import GRID, LOOK_UP, copy_columns, find_cells, look_up
 from .bag import Bag
 from .calendar import Calendar
 from .extrapolation import Extrapolation, write_trends
+from .grids import Grid, choose_grids
 from .objectives import Objective
 from .rows import Inputs, Rows
 from .scaling import Recipe, Scaling
@@ -39,9 +40,9 @@ class Encoder:
     """Everything between users' rows and a network's.
 
     The inputs are numbers, from ``scaling``, ``calendars``, ``statistics`` and the
-    dense columns of ``bag`` in turn; indices, from ``vocabularies`` and ``calendars``;
-    and the bag's entries. The trends of ``extrapolation`` go past the networks, to the
-    outputs. ``n_rows`` is the number of rows behind the target's summary.
+    dense columns of ``bag`` in turn; indices, from ``vocabularies``, ``calendars`` and
+    ``grids``; and the bag's entries. The trends of ``extrapolation`` go past the
+    networks, to the outputs. ``n_rows`` counts the rows behind the target's summary.
     """
 
     schema: Schema
@@ -53,6 +54,7 @@ class Encoder:
     calendars: tuple[Calendar, ...] = ()
     statistics: tuple[Statistic, ...] = ()
     extrapolation: Extrapolation | None = None
+    grids: tuple[Grid, ...] = ()
 
     @classmethod
     def fit(cls, summary: Summary, target: Objective, scale: bool) -> "Encoder":
@@ -67,6 +69,10 @@ class Encoder:
             summary.n_rows,
             Bag.fit(summary.schema, summary.bag, summary.n_rows),
         ).with_calendars(summary.numbers, periods=True)
+        indexed = {*encoder.dates, *summary.schema.categorical}
+        plain = [i for i, j in enumerate(summary.schema.numeric) if j not in indexed]
+        grids = choose_grids(summary.numbers, encoder.scaling, plain, summary.n_rows)
+        encoder = replace(encoder, grids=grids)
         n_means = target.n_outputs if target.loss == "softmax" else target.n_columns
         statistics = []
         for source, size, _ in encoder.embeddings:
@@ -92,7 +98,7 @@ class Encoder:
     def without_statistics(self) -> "Encoder":
         """Leave out the inputs that need a tally, for a stream that has none."""
         calendars = tuple(each.without_periods() for each in self.calendars)
-        return replace(self, calendars=calendars, statistics=())
+        return replace(self, calendars=calendars, statistics=(), grids=())
 
     @cached_property
     def numbers(self) -> tuple[Source, ...]:
@@ -111,6 +117,10 @@ class Encoder:
         return (
             *(Embedding(Source(j, "category"), len(each)) for j, each in pairs),
             *(each for calendar in self.calendars for each in calendar.embeddings),
+            *(
+                Embedding(Source(self.schema.numeric[g.source], "grid"), g.size, False)
+                for g in self.grids
+            ),
         )
 
     @cached_property
@@ -164,7 +174,14 @@ class Encoder:
         """A key that encoders share only if they give the same inputs."""
         calendars = (array for each in self.calendars for array in each.plan)
         bag = self.bag.entries.gains, self.bag.scaling.inputs
-        arrays = *self._recipe, *calendars, *self._look_ups, *self._trends, *bag
+        arrays = (
+            *self._recipe,
+            *calendars,
+            *self._look_ups,
+            *self._trends,
+            *bag,
+            self._grids,
+        )
         return _digest(self.layout_digest, *arrays), self.vocabularies
 
     def fits(self, architecture: Architecture) -> bool:
@@ -188,6 +205,10 @@ class Encoder:
     def _n_sources(self) -> int:
         beyond = self.extrapolation
         return self.n_features + (len(beyond.trends) if beyond else 0)
+
+    @cached_property
+    def _grids(self) -> np.ndarray:
+        return np.array([(g.source, g.size, g.low, g.step) for g in self.grids], GRID)
 
     @cached_property
     def _recipe(self) -> Recipe:
@@ -237,6 +258,9 @@ class Encoder:
             read_calendar(seconds, *calendar.plan, columns[number:], columns[index:])
             number += 2 * len(calendar.waves)
             index += len(calendar.fields)
+        if self.grids:
+            find_cells(numbers, self._grids, columns[index:])
+            index += len(self.grids)
         if self.statistics:
             look_up(*self._look_ups, n_rows, columns)
         if len(columns) > index:

@@ -9,7 +9,7 @@ import numpy as np
 from .._data.containers import Features
 from .._parallel.executors import Executor
 from .encoder import Encoder
-from .network import Network, predict
+from .network import Network, predict_blend
 from .rows import Inputs
 
 
@@ -31,13 +31,7 @@ class Model:
         columns, bag, n_rows = inputs
         n_features, beyond = self.encoder.n_features, self.encoder.extrapolation
         features = Inputs(columns[:n_features], bag, n_rows)
-        outputs = predict(self.network, features)
-        if len(self.networks) > 1:
-            outputs *= self.weights[0]
-            for network, weight in zip(
-                self.networks[1:], self.weights[1:], strict=True
-            ):
-                outputs += weight * predict(network, features)
+        outputs = predict_blend(self.networks, self.weights, features)
         if beyond and np.count_nonzero(excess := columns[n_features:, :n_rows]):
             (rows,) = excess.any(axis=0).nonzero()
             outputs[rows] += np.einsum("ji,jk->ik", excess[:, rows], beyond.slopes)

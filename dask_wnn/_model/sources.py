@@ -9,7 +9,8 @@ class Source(NamedTuple):
     """What one input tells of the user's column at position ``column``.
 
     A number's role is "value", "log", "missing", "sentinel", "calendar",
-    "statistic", "count" or "trend"; an index's is "category", "calendar" or "period".
+    "statistic", "count" or "trend"; an index's is "category", "calendar", "period"
+    or "grid".
     ``part`` names the part of the calendar behind it, if any, and ``detail`` tells
     apart inputs that are otherwise alike. No two inputs of an encoder are equal, and
     an input keeps its source while the encoder follows a stream.

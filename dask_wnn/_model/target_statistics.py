@@ -14,12 +14,13 @@ import pandas as pd
 from .calendar import PERIODS, WEEK
 from .encoder import MAX_MEANS, Encoder
 from .rows import Rows
-from .sources import Statistic
+from .sources import Source, Statistic
 
 N_FOLDS = 5  # With more, networks read a fold's targets from what its statistic lacks.
 _FAINT = 0.1  # In deviations of the target. Smaller effects give smaller inputs.
 _KNEE = 2.0  # In deviations of the effects: where statistics start to be pulled in.
-_WEEKS = (-3, -2, -1, 1, 2, 3)  # Those with which a day or an hour is compared.
+_ERRORS = 3.0  # Standard errors by which a column's values must be seen to differ.
+_WEEKS, _NEIGHBOURS = np.arange(1, 4), np.arange(1, 9)  # On each side.
 _WEIGHT, _SQUARE, _MEANS = 0, 1, slice(2, None)
 
 
@@ -76,9 +77,10 @@ class Tally:
     @property
     def statistics(self) -> tuple[Statistic, ...]:
         """The tables that all the folds give together."""
+        tables = (e.inputs(np.arange(len(e.totals)), 0.0) for e in self.estimators)
         return tuple(
-            blank._replace(table=each.inputs(np.arange(len(each.totals)), 0.0))
-            for blank, each in zip(self.blanks, self.estimators, strict=True)
+            blank._replace(table=table) if table.any() else blank
+            for blank, table in zip(self.blanks, tables, strict=True)
         )
 
 
@@ -165,16 +167,14 @@ def _estimate(blank: Statistic, cells: Cells) -> _Estimator:
     freedom = np.count_nonzero(sums[:, _WEIGHT]) - np.count_nonzero(weights)
     noise = (_effective_rows(sums) * gaps * gaps).sum(axis=0) / max(freedom, 1)
 
-    if blank.index.role == "period":
-        totals[0] = 0
-        expected, usable = _neighbours(totals, WEEK // PERIODS[blank.index.part])
-    else:
-        overall = _divide(totals[:, _MEANS].sum(axis=0), weights.sum())
-        expected, usable = np.broadcast_to(overall, means.shape), weights[:, 0] > 0
-    usable[0] = False  # Index 0 holds the rare and the unseen, who get the average.
+    # Index 0 holds the rare and the unseen, who get the average.
+    overall, totals[0] = totals.sum(axis=0), 0
+    others = _comparison(blank.index, totals, overall)
+    expected = _divide(others[:, _MEANS], others[:, [_WEIGHT]])
+    usable = (others[:, _WEIGHT] > 0) & (totals[:, _WEIGHT] > 0)
     totals[~usable] = 0
-    sizes = _effective_rows(totals[usable])
-    signal = _signal((means - expected)[usable] ** 2, noise / sizes)
+    chance = sum(noise / _effective_rows(each[usable]) for each in (totals, others))
+    signal = _signal((means - expected)[usable] ** 2, chance)
     gain = _divide(1.0 * (signal > 0), np.sqrt(signal + _FAINT**2 * noise))
     # A column whose values never span folds is all zeros in training.
     gain *= (
@@ -203,17 +203,33 @@ def _signal(squares: np.ndarray, noise: np.ndarray) -> np.ndarray:
         weights = _divide(variances.min(axis=0, initial=np.inf), variances) ** 2
         excess = (weights * (squares - noise)).sum(axis=0)
         signal = _divide(excess, weights.sum(axis=0)).clip(min=0)
-    return signal
+    # The estimate is biased upwards where it is small, so only clear ones count.
+    precision = (_divide(np.ones(1), noise) ** 2).sum(axis=0) / 2
+    return np.where(
+        (signal * signal * precision > _ERRORS**2) | ~noise.any(axis=0), signal, 0.0
+    )
 
 
-def _neighbours(totals: np.ndarray, week: int) -> tuple[np.ndarray, np.ndarray]:
-    """Give the mean at the same time of nearby weeks, and mark where there is one.
+def _comparison(index: Source, totals: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """Give the sums over the rows that each value is compared with.
 
-    Measured from that, a period's statistic holds no trend, season or weekday. So a
-    network has to learn those from inputs that it will also have for future dates.
+    For a period those are at the same time of nearby weeks, and for a number at the
+    nearest values. So such a statistic holds no trend, season or smooth effect, and
+    networks have to learn those from inputs that they will also have for new values.
     """
-    margin = max(_WEEKS) * week
-    padded = np.pad(totals, [(margin, margin), (0, 0)])
-    near = np.sum([padded[margin + i * week :][: len(totals)] for i in _WEEKS], axis=0)
-    usable = (near[:, _WEIGHT] > 0) & (totals[:, _WEIGHT] > 0)
-    return _divide(near[:, _MEANS], near[:, [_WEIGHT]]), usable
+    if index.role == "period":
+        return _shifted_sum(totals, _WEEKS * (WEEK // PERIODS[index.part]))
+    if index.role == "grid":
+        near, seen = np.zeros_like(totals), totals[:, _WEIGHT] > 0
+        near[seen] = _shifted_sum(totals[seen], _NEIGHBOURS)
+        return near
+    return np.broadcast_to(overall, totals.shape)
+
+
+def _shifted_sum(sums: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Add up the rows that lie each of ``shifts`` before and after each row."""
+    total = np.zeros_like(sums)
+    for shift in shifts:
+        total[shift:] += sums[:-shift]
+        total[:-shift] += sums[shift:]
+    return total

@@ -108,3 +108,17 @@ def test_a_days_statistic_holds_its_own_effect_but_no_trend_or_weekday():
     found = fitted(encoder, rows, Source(0, "statistic", "date"))
     assert np.corrcoef(found, shocks[day])[0, 1] > 0.85
     assert abs(np.corrcoef(found, regular)[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize("step", [1, 0.05, 250])
+def test_a_numbers_statistic_holds_each_values_own_effect_but_no_smooth_one(step):
+    rng = np.random.default_rng(0)
+    code, effects = rng.integers(300, size=9000), rng.normal(size=300)
+    X = np.c_[1000 + step * code, rng.normal(size=9000), rng.integers(300, size=9000)]
+    smooth = 3 * np.sin(code / 40) + X[:, 2] / 100
+    encoder, rows = encode(X, smooth + effects[code] + rng.normal(size=9000))
+    found = inputs(encoder.with_statistics(tally(encoder, rows)), X.astype(np.float32))
+    assert np.corrcoef(found[MEAN], effects[code])[0, 1] > 0.9
+    assert abs(np.corrcoef(found[MEAN], smooth)[0, 1]) < 0.1
+    assert Source(1, "statistic") not in found
+    assert not found[Source(2, "statistic")].any()

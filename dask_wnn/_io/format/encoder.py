@@ -7,6 +7,7 @@ from ..._model.bag import Bag, Selection
 from ..._model.calendar import Calendar, Field
 from ..._model.encoder import Encoder
 from ..._model.extrapolation import Extrapolation
+from ..._model.grids import Grid
 from ..._model.scaling import Bend, Scaling
 from ..._model.sources import Source, Statistic
 from .checks import require
@@ -29,6 +30,7 @@ def pack_encoder(encoder: Encoder) -> dict:
             "trends": beyond.trends,
             "slopes": beyond.slopes,
         },
+        "grids": [*map(tuple, encoder.grids)],
         "calendars": [*map(_pack_calendar, encoder.calendars)],
         "statistics": [
             {"index": tuple(index), "table": table, "counted": counted}
@@ -52,9 +54,11 @@ def unpack_encoder(state: dict) -> Encoder:
             for each in state["statistics"]
         ),
         state["extrapolation"] and Extrapolation(**state["extrapolation"]),
+        tuple(Grid(*grid) for grid in state["grids"]),
     )
     require(len(encoder.vocabularies) == len(schema.categorical), "list of categories")
     require({c.column for c in encoder.calendars} <= {*encoder.dates}, "calendar")
+    require(all(0 <= g.source < len(schema.numeric) for g in encoder.grids), "grid")
     indices = {each.source for each in encoder.embeddings}
     for index, table, counted in encoder.statistics:
         shaped = table.dtype == np.float32 and table.ndim == 2

@@ -28,6 +28,7 @@ def upgrade_encoder(state: dict) -> dict:
         },
         "extrapolation": None,
         "calendars": [],
+        "grids": [],
         "statistics": [],
     }
 
