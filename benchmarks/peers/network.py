@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-RATE = 1e-3
+RATE, BETA_2 = 1e-3, 0.99  # The second is that of dask_wnn.
 
 
 def initial_parameters(sizes):
@@ -31,10 +31,11 @@ def forward(xp, parameters, X):
 
 def adam(xp, parameters, gradients, means, squares, step):
     """Return the new parameters and both moments."""
-    rate = RATE * xp.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+    rate = RATE * xp.sqrt(1 - BETA_2**step) / (1 - 0.9**step)
     means = [0.9 * m + 0.1 * g for m, g in zip(means, gradients, strict=True)]
     squares = [
-        0.999 * v + 0.001 * g * g for v, g in zip(squares, gradients, strict=True)
+        BETA_2 * v + (1 - BETA_2) * g * g
+        for v, g in zip(squares, gradients, strict=True)
     ]
     parameters = [
         p - rate * m / (xp.sqrt(v) + 1e-8)

@@ -12,12 +12,14 @@ def eager_trainer(X, y, sizes, batch_size, passes):
 
     def train():
         parameters = [array.requires_grad_() for array in _parameters(sizes)]
-        optimizer = torch.optim.Adam(parameters, network.RATE, fused=True)
+        optimizer = torch.optim.Adam(
+            parameters, network.RATE, (0.9, network.BETA_2), fused=True
+        )
         for rows in _batches(len(X), batch_size, passes):
             optimizer.zero_grad()
             _loss(parameters, X.index_select(0, rows), y[rows]).backward()
             optimizer.step()
-        return parameters
+        return [array.detach() for array in parameters]
 
     return train
 

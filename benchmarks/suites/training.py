@@ -1,8 +1,11 @@
 """Training speed against the same Morlet network in JAX and PyTorch, and an MLP.
 
-Ours is the public ``fit`` for 20 passes, preparation included. The peers make two
-passes over data that is ready for them, with compilation excluded, and
-scikit-learn's MLP runs its cheaper ReLU. All use float32, Adam and shuffled rows.
+Every side has one core, and makes the same passes over the same shuffled rows, with
+float32 and Adam at one rate. The second table has the loss on those rows at the end,
+which shows that each did the work. Ours is the public ``fit``, preparation included.
+The peers get data that is ready for them, and scikit-learn's MLP runs its cheaper ReLU.
+Compilation is excluded on all sides. A share of ``sgemm`` counts only the matrix
+products as work, against NumPy's rate on large square matrices.
 """
 
 from functools import partial
@@ -10,16 +13,18 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
+from scipy.special import expit, softmax
+from sklearn.metrics import log_loss, mean_squared_error
+from threadpoolctl import threadpool_info
 
 from ..harness.models import OURS, mlp, wnn_for_passes
-from ..harness.processes import CORE_COUNTS, isolated
+from ..harness.processes import on_each_core
 from ..harness.synthetic import table
-from ..harness.tables import at_least, write_table
+from ..harness.tables import write_table
 from ..harness.timing import best_seconds
 from ..peers import jax_network, network, torch_network
 
-PASSES, PEER_PASSES = 20, 2
+PASSES = 20
 PEERS = {
     "JAX": jax_network.trainer,
     "PyTorch": torch_network.eager_trainer,
@@ -43,10 +48,6 @@ class Shape(NamedTuple):
         return f"{'-'.join(map(str, self.sizes))}, batch {self.batch_size}"
 
     @property
-    def narrow(self):
-        return self.features <= 100 and len(self.hidden) == 1
-
-    @property
     def flops_per_row(self):
         """Three products a layer; the first layer needs no gradient of its input."""
         weights = [inputs * units for inputs, units in pairwise(self.sizes)]
@@ -54,36 +55,53 @@ class Shape(NamedTuple):
 
 
 SHAPES = [
-    Shape(17, (10,), 0, 2048, 256),
-    Shape(100, (150,), 2, 32, 512),
-    Shape(20, (128,), 0, 256, 256),
-    Shape(3, (37,), 0, 100, 1000),
-    Shape(784, (256,), 10, 128, 40),
-    Shape(5003, (61,), 2, 96, 24),
-    Shape(41, (200, 120, 70), 5, 192, 64),
+    Shape(17, (10,), 0, 2048, 32),
+    Shape(20, (128,), 0, 256, 32),
+    Shape(40, (160, 64), 5, 128, 24),
+    Shape(784, (256,), 10, 128, 10),
+    Shape(5003, (61,), 2, 96, 8),
 ]
 
 
 def run(settings):
     shapes = settings.pick(SHAPES, [Shape(41, (9, 7), 5, 32, 8)])
-    results = [
-        result
-        for cores in CORE_COUNTS
-        for result in isolated(measure, settings, shapes, cores, cores=cores)
-    ]
-    speeds, efficiencies = zip(*results, strict=True)
+    results = on_each_core(measure, [(settings, shape) for shape in shapes])
+    speeds, losses = zip(*results, strict=True)
     write_table(settings, "training", speeds)
-    write_table(settings, "training-sgemm", filter(None, efficiencies))
-    draw(speeds).savefig(settings.out / "training.png", dpi=130)
+    write_table(settings, "training-loss", losses)
 
 
-def measure(settings, shapes, cores):
-    return [measure_shape(settings, shape, cores) for shape in shapes]
-
-
-def measure_shape(settings, shape, cores):
-    """Million rows a second for each side and, unless narrow, our share of sgemm."""
+def measure(settings, shape):
+    """Give a row of each side's million rows a second, and one of its final loss."""
     X, y = table(shape.batches * shape.batch_size, shape.features, shape.classes)
+    trainers, trained = contenders(X, y, shape), {}
+
+    def train(name):
+        trained[name] = trainers[name]()
+
+    timed = {name: partial(train, name) for name in trainers}
+    speeds = {
+        name: len(X) * PASSES / seconds / 1e6
+        for name, seconds in best_seconds(timed, settings.pick(2, 1)).items()
+    }
+    fastest = max(speed for name, speed in speeds.items() if name != OURS)
+    kernel, peak = sgemm_gflops(settings)
+    speed = {
+        "network": shape.label,
+        **{f"{name}, M rows/s": value for name, value in speeds.items()},
+        "speed, relative to the fastest peer": speeds[OURS] / fastest,
+        f"share of sgemm ({kernel})": speeds[OURS] * shape.flops_per_row / 1e3 / peak,
+    }
+    case = {
+        "network": shape.label,
+        "rows": len(X),
+        "loss": "log loss" if shape.classes else "mean squared error",
+    }
+    return speed, case | {name: loss(trained[name], X, y, shape) for name in trained}
+
+
+def contenders(X, y, shape):
+    """Give each side's function that trains from scratch, and returns the model."""
     same = {
         "hidden_layer_sizes": shape.hidden,
         "solver": "adam",
@@ -91,58 +109,34 @@ def measure_shape(settings, shape, cores):
         "learning_rate": "constant",
         "learning_rate_init": network.RATE,
     }
-    plain = {"skip_connection": False, "weight_decay": 0, "dropout": 0}
-    ours = wnn_for_passes(y, PASSES, activation="morlet", **plain, **same)
-    contenders = {OURS: partial(ours.fit, X, y)}
-    for name, trainer in PEERS.items():
-        contenders[name] = trainer(X, y, shape.sizes, shape.batch_size, PEER_PASSES)
-    contenders["MLP"] = partial(mlp(y, max_iter=PEER_PASSES, alpha=0, **same).fit, X, y)
+    plain = {"skip_connection": False, "weight_decay": 0, "dropout": 0, "n_ramps": 0}
+    ours = wnn_for_passes(y, PASSES, activation="morlet", n_replicas=1, **plain, **same)
+    unstopped = {"max_iter": PASSES, "n_iter_no_change": PASSES}
+    relu = mlp(y, alpha=0, beta_2=network.BETA_2, **unstopped, **same)
+    arguments = X, y, shape.sizes, shape.batch_size, PASSES
+    return {
+        OURS: partial(ours.fit, X, y),
+        **{name: trainer(*arguments) for name, trainer in PEERS.items()},
+        "MLP": partial(relu.fit, X, y),
+    }
 
-    speeds = {
-        name: len(X) * (PASSES if name == OURS else PEER_PASSES) / time / 1e6
-        for name, time in best_seconds(contenders, settings.pick(3, 1)).items()
-    }
-    lead = speeds[OURS] / max(speeds[name] for name in speeds if name != OURS)
-    case = {"network": shape.label, "cores": cores}
-    speed = {
-        **case,
-        "rows": len(X),
-        "replicas": int(ours.n_replicas_),
-        **{f"{name}, M rows/s": value for name, value in speeds.items()},
-        "over the fastest peer": lead,
-        **at_least(lead, 6 if shape.narrow else 2),
-    }
-    if shape.narrow:
-        return speed, None
-    rate, peak = speeds[OURS] * shape.flops_per_row / 1e3, sgemm_gflops(settings)
-    rates = {f"{OURS}, GFLOP/s": rate, "sgemm, GFLOP/s": peak, "share": rate / peak}
-    return speed, case | rates | at_least(rate / peak, 0.75)
+
+def loss(model, X, y, shape):
+    """Score an estimator, or a peer's list of parameters."""
+    if isinstance(model, list):
+        z = network.forward(np, [np.asarray(array) for array in model], X).astype(float)
+        links = {0: np.ravel, 2: expit}
+        found = links.get(shape.classes, partial(softmax, axis=1))(z)
+    else:
+        found = model.predict_proba(X) if shape.classes else model.predict(X)
+    return float((log_loss if shape.classes else mean_squared_error)(y, found))
 
 
 def sgemm_gflops(settings):
+    """Give the name of the BLAS kernel in use, and its rate."""
     size = settings.pick(1536, 256)
     a, b, product = np.ones((3, size, size), np.float32)
     times = best_seconds({"sgemm": partial(np.matmul, a, b, out=product)})
-    return 2 * size**3 / times["sgemm"] / 1e9
-
-
-def draw(speeds):
-    """Bars of each side's speed over that of the fastest peer, a panel a core count."""
-    figure = Figure((5.5 * len(CORE_COUNTS), 6), layout="constrained")
-    panels = figure.subplots(1, len(CORE_COUNTS), sharey=True, squeeze=False)[0]
-    names = [OURS, *PEERS, "MLP"]
-    colours = ["#c2410c", "#1e3a5f", "#4f7cac", "#9dbbd8", "#a3a3a3"]
-    for cores, panel in zip(CORE_COUNTS, panels, strict=True):
-        rows = [row for row in speeds if row["cores"] == cores]
-        values = np.array([[row[f"{n}, M rows/s"] for row in rows] for n in names])
-        values /= values[1:].max(axis=0)
-        places = np.arange(len(rows))
-        for i, name in enumerate(names):
-            panel.barh(places + 0.16 * i, values[i], 0.16, color=colours[i], label=name)
-        panel.bar_label(panel.containers[0], fmt="%.1f×", padding=3)
-        panel.set_yticks(places + 0.32, [row["network"] for row in rows])
-        panel.set(title=f"{cores} core{'s' * (cores > 1)}", xmargin=0.12)
-        panel.set_xlabel("rows a second, over the fastest peer")
-    panels[0].invert_yaxis()
-    figure.legend(panels[0].containers, names, loc="outside lower center", ncols=5)
-    return figure
+    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    kernel = blas.get("architecture", blas["internal_api"])
+    return kernel, 2 * size**3 / times["sgemm"] / 1e9
