@@ -1,6 +1,6 @@
 """Learn from a Kafka topic of JSON records, and carry on after a restart.
 
-    pip install confluent-kafka
+    pip install "dask_wnn[kafka]"
     python stream_kafka.py BROKERS TOPIC --target label --checkpoint model.wnn
 
 Offsets are committed only once the rows are in the checkpoint, so a crash loses
@@ -16,7 +16,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from streamz import Stream
-from tornado.ioloop import IOLoop
 
 from dask_wnn import WNNClassifier, WNNRegressor
 from dask_wnn.streaming import SlidingWindowLearner
@@ -53,32 +52,20 @@ def report(result):
 
 async def consume(learner, options):
     """Learn until cancelled, or until no message has come for ``options.idle``."""
-    settings = {
-        "bootstrap.servers": options.brokers,
-        "group.id": options.group,
-        "auto.offset.reset": "earliest",  # streamz would skip what is already there.
-    }
-    messages = Stream.from_kafka_batched(
-        options.topic, settings, poll_interval=0.2, loop=IOLoop.current()
+    settings = {"bootstrap.servers": options.brokers, "group.id": options.group}
+    messages = Stream.wnn_from_kafka(
+        options.topic, settings, options.idle, asynchronous=True
     )
-    # As single records, one bad message does not take its neighbours with it.
-    records = messages.flatten().map(decode)
     on_error = dead_letters(f"{options.checkpoint}.rejected.jsonl")
-    node = records.wnn_learn(learner, options.target, options.batch_size, on_error)
-    node.sink(report)
-    active = asyncio.Event()
-    messages.sink(lambda _: active.set())
-
+    messages.map(decode).wnn_learn(
+        learner, options.target, options.batch_size, on_error, timeout=options.timeout
+    ).sink(report)
     messages.start()
     try:
-        with suppress(TimeoutError):
-            while await asyncio.wait_for(active.wait(), options.idle):
-                active.clear()
-    finally:
+        await messages.join()
+    finally:  # After Ctrl-C, save and commit what has been read.
         messages.stop()
-        await node.close()
-        await asyncio.sleep(0)  # The commits are callbacks, next in line.
-        messages.upstream.consumer.close()  # Waits for the broker to take them.
+        await messages.join()
 
 
 def parse(arguments=None):
@@ -93,6 +80,7 @@ def parse(arguments=None):
     add("--task", choices=TASKS, default="classification")
     add("--group", default="dask-wnn", help="one consumer group for each checkpoint")
     add("--batch-size", type=int, default=50, help="rows (default: 50)")
+    add("--timeout", type=float, default=5, help="seconds to fill a batch (default: 5)")
     add("--idle", type=float, metavar="SECONDS", help="stop after so long a silence")
     return parser.parse_args(arguments)
 
@@ -100,9 +88,12 @@ def parse(arguments=None):
 def main(arguments=None):
     options = parse(arguments)
     model = TASKS[options.task](random_state=0)
-    learner = SlidingWindowLearner(model, checkpoint=options.checkpoint)
-    with suppress(KeyboardInterrupt):
-        asyncio.run(consume(learner, options))
+    try:
+        learner = SlidingWindowLearner(model, checkpoint=options.checkpoint)
+        with suppress(KeyboardInterrupt):
+            asyncio.run(consume(learner, options))
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: {error}")
     print(f"Learned {learner.n_rows_} rows in {learner.n_batches_} batches, in all.")
 
 

@@ -15,6 +15,6 @@ MAX_REJECTED = 100  # Enough to see what is wrong.
 RETRY_SECONDS = 1.0  # Between attempts to store, when no batch comes to prompt one.
 MAX_RETRIES = 10_000  # Each may leave a batch's references waiting in memory.
 
-POLL_SECONDS = 0.1  # The longest that a Kafka source takes to notice a stop.
+POLL_SECONDS = 0.1  # Between commits, and the longest wait to notice a stop.
 POLL_MESSAGES = 500  # Read at a time, which bounds what waits in memory.
 LOOKUP_SECONDS = 10.0  # Between looks for new partitions, and the wait for an answer.

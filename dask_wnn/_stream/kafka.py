@@ -19,8 +19,8 @@ from .defaults import LOOKUP_SECONDS, POLL_MESSAGES, POLL_SECONDS
 from .loops import is_on_loop
 from .nodes import SECONDS, wnn_learn
 from .references import OrderedReference
+from .results import logger
 from .upstream import reachable
-from .worker import logger
 
 _RULES = {
     "topic": instance(str, "a topic's name"),
@@ -46,13 +46,17 @@ class _Reader:
         self._next_lookup = -inf
         self._lock = threading.Lock()  # A cancelled read may still be running.
 
-    def read(self, offsets: dict[int, int]) -> list:
-        """Commit these offsets if the broker can be reached, and give new messages."""
+    def commit(self, offsets: dict[int, int]) -> None:
+        """Commit these offsets, if the broker can be reached."""
         with self._lock:
             try:
                 self._commit(offsets)
             except self._kafka.KafkaException as error:
                 logger.warning("A commit failed, and will be tried again: %s", error)
+
+    def read(self) -> list:
+        """Give the next messages, if any come soon."""
+        with self._lock:
             if monotonic() >= self._next_lookup:
                 self._look_up()
             messages = self._consumer.consume(POLL_MESSAGES, POLL_SECONDS)
@@ -186,39 +190,37 @@ class wnn_from_kafka(Source):
         reader = _Reader(self.topic, settings | {"enable.auto.commit": False})
         offsets: dict[int, int] = {}
         try:
-            try:
-                await self._read(reader, offsets)
-            except Exception:
-                await asyncio.gather(*self._flush_below(), return_exceptions=True)
-                raise
-            for flushed in await asyncio.gather(
-                *self._flush_below(), return_exceptions=True
-            ):
-                if isinstance(flushed, Exception):
-                    raise flushed
+            await self._read(reader, offsets)
         finally:
-            await asyncio.to_thread(reader.close, dict(offsets))
+            try:
+                await self._flush_below()
+            finally:
+                await asyncio.to_thread(reader.close, dict(offsets))
 
-    def _flush_below(self) -> list:
+    async def _flush_below(self) -> None:
         nodes = reachable(self, "downstreams")
-        return [node.flush() for node in nodes if isinstance(node, wnn_learn)]
+        flushes = [node.flush() for node in nodes if isinstance(node, wnn_learn)]
+        for failure in await asyncio.gather(*flushes, return_exceptions=True):
+            if failure is not None:
+                raise failure
 
     async def _read(self, reader: _Reader, offsets: dict[int, int]) -> None:
         references: deque[OrderedReference] = deque()
-        silence = 0.0
+        messages: deque = deque()
+        silence, next_commit = 0.0, -inf
         while not self.stopped and silence < (self.idle or inf):
-            start = monotonic()
-            messages = await asyncio.to_thread(reader.read, dict(offsets))
-            silence = 0.0 if messages else silence + monotonic() - start
-            for message in messages:
-                if self.stopped:
-                    return
-                stored = {message.partition(): message.offset() + 1}
-                reference = OrderedReference(
-                    references, partial(offsets.update, stored)
-                )
-                if (value := message.value()) is not None and (
-                    pending := self.update(value, metadata=[{"ref": reference}])
-                ):
-                    await gen.multi(pending)
-                reference.release()
+            if (now := monotonic()) >= next_commit:
+                await asyncio.to_thread(reader.commit, dict(offsets))
+                next_commit = monotonic() + POLL_SECONDS
+            if not messages:
+                messages += await asyncio.to_thread(reader.read)
+                silence = 0.0 if messages else silence + monotonic() - now
+                continue
+            message = messages.popleft()
+            stored = {message.partition(): message.offset() + 1}
+            reference = OrderedReference(references, partial(offsets.update, stored))
+            if (value := message.value()) is not None and (
+                pending := self.update(value, metadata=[{"ref": reference}])
+            ):
+                await gen.multi(pending)
+            reference.release()

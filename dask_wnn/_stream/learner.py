@@ -45,7 +45,7 @@ from .estimators import (
     snapshot,
 )
 from .prequential import StepConfig, StepResult, prequential_step
-from .results import BatchResult, History, Metrics
+from .results import BatchResult, History, Metrics, logger
 from .scoring import Scorer
 from .served import Served, split_ids
 from .state import LearnerState, pack_state, unpack_state
@@ -212,6 +212,9 @@ class SlidingWindowLearner(Storable):
                         *(old.n_batches + 1, old.n_rows + n_rows, old.revision),
                     )
                 )
+        if drift.alarm:
+            message = "Drift at batch %d: the errors have risen over the last %d rows."
+            logger.warning(message, old.n_batches, drift.age)
         if ids:
             self._served.forget(ids)
         metrics = Metrics(self._names, values), Metrics(self._names, totals)

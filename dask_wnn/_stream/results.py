@@ -1,10 +1,13 @@
 """What a learner reports: one result a batch, and a bounded history of them."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+
+logger = logging.getLogger("dask_wnn.streaming")
 
 
 class Metrics(Mapping[str, float]):

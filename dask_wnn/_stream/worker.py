@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import logging
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,9 +12,8 @@ from .checkpoint import CheckpointError
 from .defaults import MAX_REJECTED, MAX_RETRIES, RETRY_SECONDS
 from .loops import is_on_loop, run_now
 from .references import release, retain
+from .results import logger
 from .upstream import reachable
-
-logger = logging.getLogger("dask_wnn.streaming")
 
 
 class Rejected(NamedTuple):

@@ -1,6 +1,11 @@
+import json
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+from streamz import RefCounter
 
 from dask_wnn import SlidingWindowLearner, WNNClassifier
 
@@ -52,3 +57,47 @@ def assert_alike():
             np.testing.assert_array_equal(ours, theirs)
 
     return check
+
+
+class _Watch(RefCounter):
+    """A counter that calls back at once, and so shows what had happened by then."""
+
+    def __init__(self, callback):
+        super().__init__(cb=callback, loop=self)
+
+    def add_callback(self, callback):
+        callback()
+
+
+@pytest.fixture(scope="session")
+def watch():
+    """Make metadata that calls ``function(*arguments)`` when it is acknowledged."""
+    return lambda *call: [{"ref": _Watch(partial(*call))}]
+
+
+class Broker:
+    """librdkafka's mock cluster, on the loopback address."""
+
+    def __init__(self):
+        self.producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+        (broker,) = self.producer.list_topics(timeout=30).brokers.values()
+        assert broker.host == "127.0.0.1"
+        self.address = f"{broker.host}:{broker.port}"
+        self.settings = {"bootstrap.servers": self.address, "group.id": "dask-wnn"}
+
+    def produce(self, messages, partition=0):
+        for message in messages:
+            value = json.dumps(message) if isinstance(message, dict) else message
+            self.producer.produce("rows", value, partition=partition)
+        assert self.producer.flush(30) == 0
+
+    def committed(self, partition=0):
+        consumer = Consumer(self.settings)
+        (found,) = consumer.committed([TopicPartition("rows", partition)], timeout=30)
+        consumer.close()
+        return max(found.offset, 0)
+
+
+@pytest.fixture
+def broker():
+    return Broker()

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from scipy.sparse import coo_array
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import MultinomialNB
-from streamz import RefCounter, Stream
+from streamz import Stream
 
 from dask_wnn import WNNClassifier, WNNRegressor, load
 from dask_wnn.streaming import SlidingWindowLearner
@@ -179,30 +179,22 @@ def test_close_learns_the_remainder(
     assert learner.n_rows_ == 101
 
 
-class Watch(RefCounter):
-    """A counter that calls back at once, and so shows what had happened by then."""
-
-    def __init__(self, callback):
-        super().__init__(cb=callback, loop=self)
-
-    def add_callback(self, callback):
-        callback()
-
-
 @given(
     st.lists(st.integers(-1, 12), max_size=12),
     st.none() | st.integers(1, 8),
     st.booleans(),
 )
-def test_references_are_released_once_in_order_and_after_learning(sizes, size, looped):
+def test_references_are_released_once_in_order_and_after_learning(
+    watch, sizes, size, looped
+):
     source, learner, released = Stream(), SlidingWindowLearner(WNNRegressor((2,))), []
     node = (source.buffer(2) if looped else source).wnn_learn(
         learner, batch_size=size, on_error=lambda *_: None
     )
     for i, n in enumerate(sizes):
-        watch = Watch(lambda i=i: released.append((i, learner.n_rows_)))
+        marks = watch(lambda i=i: released.append((i, learner.n_rows_)))
         element = "bad" if n < 0 else (np.ones((n, 1)), np.ones(n))
-        source.emit(element, metadata=[{"ref": watch}])
+        source.emit(element, metadata=marks)
     node.close()
     totals = np.cumsum(np.maximum(sizes, 0))
     assert [i for i, _ in released] == list(range(len(sizes)))
@@ -211,12 +203,14 @@ def test_references_are_released_once_in_order_and_after_learning(sizes, size, l
     assert node.n_rejected == sizes.count(-1)
 
 
-def test_with_a_checkpoint_references_wait_for_it(batches, new_learner, tmp_path):
+def test_with_a_checkpoint_references_wait_for_it(
+    batches, new_learner, tmp_path, watch
+):
     source, path, released = Stream(), tmp_path / "l.wnn", []
     node = source.wnn_learn(new_learner(checkpoint=path, checkpoint_every=3))
     for batch in batches(4):
-        watch = Watch(lambda: released.append(load(path).n_batches_))
-        source.emit(batch, metadata=[{"ref": watch}])
+        marks = watch(lambda: released.append(load(path).n_batches_))
+        source.emit(batch, metadata=marks)
     assert released == [3, 3, 3]
     node.close()
     assert released == [3, 3, 3, 4]

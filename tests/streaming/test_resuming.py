@@ -1,8 +1,11 @@
 import pickle
+import uuid
+from decimal import Decimal
 
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from sklearn.linear_model import SGDRegressor
 
 from dask_wnn import (
@@ -92,3 +95,47 @@ def test_other_libraries_models_are_pickled_not_saved(batches, tmp_path):
         save(learner, tmp_path / "l.wnn")
     twin = pickle.loads(pickle.dumps(learner))
     assert twin.update(*second).metrics == learner.update(*second).metrics
+
+
+@pytest.mark.parametrize(
+    "members",
+    [[WNNClassifier((4,))] * 3, [WNNClassifier((4,)), WNNClassifier((5,))]],
+    ids=["more", "other"],
+)
+def test_other_ensemble_members_are_refused(batches, tmp_path, members):
+    def start(members):
+        ensemble = ReorderingEnsembleClassifier(members)
+        return SlidingWindowLearner(
+            ensemble, checkpoint=tmp_path / "l", checkpoint_every=1
+        )
+
+    start([WNNClassifier((4,))] * 2).update(*batches()[0])
+    assert start([WNNClassifier([4], n_jobs=2)] * 2).n_batches_ == 1
+    with pytest.raises(ValueError, match="not a learner of"):
+        start(members)
+
+
+def test_a_fitted_model_resumes_only_the_stream_that_it_started(batches):
+    def start(model):
+        return SlidingWindowLearner(model, checkpoint=path, checkpoint_every=1)
+
+    path, (first, second) = f"memory://{uuid.uuid4().hex}/l", batches(2)
+    model = WNNClassifier((4,), max_iter=2, random_state=0)
+    learner = start(clone(model).fit(*first))
+    learner.update(*second)
+    for same in model, clone(model).fit(*first), learner.estimator_:
+        assert start(same).n_batches_ == 1
+    with pytest.raises(ValueError, match="did not start from this fitted model"):
+        start(model.fit(*second))
+
+
+def test_what_cannot_be_saved_is_refused_at_once(tmp_path):
+    class Subclass(WNNRegressor):
+        pass
+
+    with pytest.raises(TypeError, match="Subclass"):
+        SlidingWindowLearner(Subclass(), checkpoint=tmp_path / "l")
+    learner = SlidingWindowLearner(WNNRegressor(), checkpoint=tmp_path / "l")
+    learner.update([[0.0], [1.0]], pd.Series([Decimal("0.5"), Decimal(2)]))
+    learner.write_checkpoint()
+    assert load(tmp_path / "l").n_rows_ == 2

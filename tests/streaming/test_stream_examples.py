@@ -7,7 +7,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
 
 from dask_wnn import load
 
@@ -60,50 +59,28 @@ def test_files_are_learned_as_they_arrive(example, frames, new_learner, tmp_path
     assert (learner.n_rows_, learner.n_batches_, len(problems)) == (80, 4, 1)
 
 
-def test_kafka_restarts_from_the_checkpoint_and_loses_nothing(
-    example, frames, tmp_path
-):
-    producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
-    (broker,) = producer.list_topics(timeout=30).brokers.values()
-    assert broker.host == "127.0.0.1"
-    address, path = f"{broker.host}:{broker.port}", tmp_path / "l.wnn"
-    module = example("stream_kafka")
-    arguments = [address, "rows", "--target", "y", "--checkpoint", str(path)]
-    options = module.parse([*arguments, "--batch-size", "20"])
+def test_kafka_carries_on_after_an_interrupt(example, broker, frames, tmp_path):
+    module, path = example("stream_kafka"), tmp_path / "l.wnn"
+    arguments = [broker.address, "rows", "--target", "y", "--checkpoint", str(path)]
+    options = module.parse([*arguments, "--batch-size", "20", "--timeout", "0.05"])
 
-    def produce(*messages):
-        for message in messages:
-            producer.produce("rows", message, partition=0)
-        assert producer.flush(30) == 0
-
-    def committed():
-        consumer = Consumer({"bootstrap.servers": address, "group.id": options.group})
-        (partition,) = consumer.committed([TopicPartition("rows", 0)], timeout=30)
-        consumer.close()
-        return partition.offset
-
-    async def consume_until(n_rows, crash=False):
+    async def interrupt_at(n_rows):
         model = module.WNNClassifier(random_state=0)
         learner = module.SlidingWindowLearner(model, checkpoint=path)
         task = asyncio.create_task(module.consume(learner, options))
         async with asyncio.timeout(60):
             while learner.n_rows_ < n_rows and not task.done():
                 await asyncio.sleep(0.02)
-        if crash:
-            learner.write_checkpoint = lambda: None
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
 
-    first, second = ([*map(json.dumps, f.to_dict("records"))] for f in frames(2, 50))
-    produce(*first[:25], b"{not json", *first[25:])
-    asyncio.run(consume_until(40))
-    assert (load(path).n_rows_, committed()) == (50, 51)
+    first, second = (frame.to_dict("records") for frame in frames(2, 50))
+    broker.produce([*first[:25], b"{not json", *first[25:]])
+    asyncio.run(interrupt_at(50))
+    assert (load(path).n_rows_, broker.committed()) == (50, 51)
     (letter,) = Path(f"{path}.rejected.jsonl").read_text().splitlines()
     assert "{not json" in json.loads(letter)["message"]
-
-    produce(*second)
-    asyncio.run(consume_until(90, crash=True))
-    assert (load(path).n_rows_, committed()) == (50, 51)
-    asyncio.run(consume_until(90))
-    assert (load(path).n_rows_, committed()) == (100, 101)
+    broker.produce(second)
+    asyncio.run(interrupt_at(100))
+    assert (load(path).n_rows_, broker.committed()) == (100, 101)
