@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zlib import crc32
 
 from .values import (
@@ -125,11 +125,11 @@ class Profile(NamedTuple):
         )
         return self if merged == self else merged
 
-    def has_no_use_for(self, value: Any) -> bool:
-        """Tell that a value would change nothing. False may also mean unsure."""
-        if type(value) is not str or len(value) > _SHORT:
-            return value is None
-        sampled = _sample_text(value)
+    def has_no_use_for(self, text: str | None) -> bool:
+        """Tell that a text would change nothing. False may also mean unsure."""
+        if text is None or len(text) > _SHORT:
+            return text is None
+        sampled = _sample_text(text)
         return not (
             sampled.form & ~self.forms
             or sampled.form & (UNCLEAR | ZONED_DATE)

@@ -15,7 +15,9 @@ from .values import ABSENT
 
 # Python takes a block sooner than pandas does up to so many records or, of a frame, so
 # many cells and so many more for each column that is no plain number.
-_FEW_RECORDS, _FEW_CELLS, _CELLS_PER_COLUMN = 64, 128, 96
+_FEW_RECORDS, _FEW_CELLS, _CELLS_PER_COLUMN = 1024, 128, 96
+
+_TEXT_TYPES = frozenset((str, type(None)))
 
 
 class Source:
@@ -124,7 +126,10 @@ class Source:
             self.dtypes is not None and is_declared(self.dtypes[j])
         ):
             return False
-        return all(profile.has_no_use_for(row[j]) for row in self.rows)
+        values = [row[j] for row in self.rows]
+        if not _TEXT_TYPES.issuperset(map(type, values)):
+            return False
+        return all(map(profile.has_no_use_for, set(values)))
 
     def _absences(self, profiles: tuple) -> list[tuple[int, Profile]]:
         if not isinstance(self.X, Records):

@@ -25,12 +25,20 @@ def word_columns(text: str) -> list[int]:
 
 def count_columns(rows: list[list[int]], width: int) -> csr_array:
     """Count how often each row lists each column."""
-    columns = np.array([column for row in rows for column in row], np.int32)
-    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-    amounts = np.ones(len(columns), np.float32)
-    counts = csr_array((amounts, columns, starts), (len(rows), width))
-    counts.sum_duplicates()
-    return counts
+    columns: list[int] = []
+    amounts: list[int] = []
+    starts = [0]
+    for row in rows:
+        previous = -1
+        for column in sorted(row):
+            if column == previous:
+                amounts[-1] += 1
+            else:
+                columns.append(previous := column)
+                amounts.append(1)
+        starts.append(len(columns))
+    layout = np.array(columns, np.int32), np.array(starts, np.int32)
+    return csr_array((np.array(amounts, np.float32), *layout), (len(rows), width))
 
 
 def count_words(texts: list[str]) -> csr_array:

@@ -13,7 +13,7 @@ from .._data.table import Keys
 from .._data.values import canonical
 
 MAX_LEVELS = 2**17  # For one column, index 0 included.
-_FEW_ROWS = 64  # For so few, looking up every cell beats finding the distinct ones.
+_FEW_ROWS = 256  # For so few, looking up every cell beats finding the distinct ones.
 # Format 1 kept hashes and no texts. These prefixes mark one in a vocabulary, where
 # it may have lost low bits, and one in a stored window of rows, where it is whole.
 HASHED_VALUE, HASHED_CELL = "\x01", "\x02"
@@ -91,8 +91,11 @@ class Vocabulary:
         return self._exact.get(text) or self._aliases.get(text, 0)
 
     def _indices(self, texts: list[str]) -> list[int]:
-        find, find_other = self._exact.get, self._find_other_spelling
-        return [find(text) or find_other(text) for text in texts]
+        found: list = [*map(self._exact.get, texts)]
+        if None not in found:
+            return found
+        pairs = zip(found, texts, strict=True)
+        return [index or self._find_other_spelling(text) for index, text in pairs]
 
     def find(self, keys: Keys) -> np.ndarray:
         """Give the index of each row of one column."""
