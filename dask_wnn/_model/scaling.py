@@ -70,7 +70,8 @@ class Scaling:
     says that it has that value. In both cases the column's other inputs are zero.
 
     A scale of zero marks a column that has never varied, and a centre of NaN one that
-    never had a value. ``extremes`` has the least and the greatest real values.
+    never had a value. ``extremes`` has the least and the greatest real values. In a
+    stream, ``strayed`` counts the latest rows on end that lay far from each centre.
     """
 
     centre: np.ndarray
@@ -81,6 +82,7 @@ class Scaling:
     tails: np.ndarray = field(default_factory=lambda: np.empty((0, 5)))
     sentinels: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     bend: Bend = field(default_factory=Bend)
+    strayed: np.ndarray | int = 0
 
     @classmethod
     def fit(
@@ -137,6 +139,7 @@ class Scaling:
             self,
             centre=np.append(self.centre, [centre] * added),
             scale=np.append(self.scale, [scale] * added),
+            strayed=0,
             extremes=np.hstack([self.extremes, [[np.inf] * added, [-np.inf] * added]]),
         )
 

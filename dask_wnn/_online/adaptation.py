@@ -15,7 +15,7 @@ from .._model.ramps import move_ramps
 from .._model.scaling import Scaling
 from .._model.vocabulary import MAX_LEVELS, Vocabulary, find_levels
 from .._training.params import NetworkParams
-from .growth import forget, regrow, revive
+from .growth import forget, regrow
 from .moments import FAR, BlendWeights, follow_scaling
 from .targets import absorb_target, follow_target
 
@@ -97,16 +97,12 @@ def follow(model: Model, summary: Summary, n_rows: int, params: NetworkParams) -
         n_rows=old.n_rows + summary.n_rows,
         extrapolation=None,
     ).with_calendars(summary.numbers, periods=False)
-    # While most columns were at rest, the networks learned to ignore them.
-    woken = far | ((before.scale == 0) & (scaling.scale > 0))
-    wakes = 2 * np.count_nonzero(woken) > np.count_nonzero(scaling.scale)
     networks = []
     for network in model.networks:
         network = regrow(network, old, new)
         forget(network, reused)
         if network.steps >= _YOUNG and scaling.active and len(scaling.centre):
             network = _absorb_scaling(network, before, scaling, far)
-            network = revive(network, network.steps) if wakes else network
         if isinstance(old.target, RegressionObjective):
             absorb_target(network, old.target, target, restarted)  # type: ignore[arg-type]
         networks.append(network)

@@ -1,4 +1,4 @@
-"""Give a network room for new inputs, categories and classes, or revive old ones."""
+"""Give a network room for new inputs, categories, words and classes."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -11,7 +11,6 @@ from .._model.network import Network
 from .._model.objectives import ClassObjective
 
 _NEW_CLASS_HANDICAP = 3.0  # In logits, below the mean of the known classes.
-_REVIVED = 0.7  # The spread of a unit's sum, if all its inputs were revived.
 _GROWING_WIDTH = 8  # The least width of an embedding that gains levels.
 _BAG_WIDTH = 16  # Of a bag that starts in a stream.
 
@@ -134,24 +133,3 @@ def _add_classes(
         return grown
     grown[:2, 1] -= grown[:2, 0]
     return grown[:, 1:]
-
-
-def revive(network: Network, seed: int) -> Network:
-    """Give new, small weights to the inputs that the network has learned to ignore.
-
-    After a drift they may matter, yet at zero weights an effect that is not
-    monotonic has no gradient.
-    """
-    network = network.copy()
-    architecture = network.architecture
-    for name in ["weights_0", *["skip"] * architecture.skip]:
-        weights, felt = network.array(name), network.effective(name)
-        np.copyto(weights, felt, where=np.abs(felt) < np.abs(weights))
-    for name in "input_dilations", "table_dilations":
-        np.minimum(network.array(name), 0, out=network.array(name))
-    weights = network.array("weights_0")[:, : architecture.n_dilated]
-    lacking = _REVIVED**2 / architecture.n_inputs - (weights * weights).mean(axis=0)
-    draws = np.random.default_rng(seed).standard_normal(weights.shape)
-    lacking[architecture.unread] = 0
-    weights += draws * np.sqrt(lacking.clip(min=0))
-    return network

@@ -16,7 +16,6 @@ _ENOUGH = 16  # Rows whose spread can be compared with that of the earlier ones.
 _JUMP, _JUMP_IN_OWN_SCALES = 6.0, 4.0  # How far a batch lies once the regime is over.
 _WIDER = 3.0  # A batch with this many times the old spread is far off too.
 _QUIET = 300.0  # A network cannot make out a spread so many times below its scale.
-_LOG_GAIN = 0.5
 
 
 class BlendWeights(NamedTuple):
@@ -74,8 +73,11 @@ def follow_scaling(
     quiet = (batch.scale > 0) & (batch.scale < scale / _QUIET) & (say.n_rows > 2)
     quiet[tails[:, 0].astype(int)] = False
     for j in np.flatnonzero(quiet):
-        tails = np.vstack([tails, (j, batch.centre[j], batch.scale[j], _LOG_GAIN, 0.0)])
-    new = Scaling(centre, scale, flagged, True, extremes, tails, sentinels, old.bend)
+        tails = np.vstack([tails, (j, batch.centre[j], batch.scale[j], 1.0, 0.0)])
+    strayed = np.where(far & ~anew, old.strayed + say.n_rows, 0)
+    new = Scaling(
+        centre, scale, flagged, True, extremes, tails, sentinels, old.bend, strayed
+    )
     return new, moved | far
 
 
@@ -83,9 +85,10 @@ def _blend(
     old: Scaling, batch: Scaling, gap: np.ndarray, far: np.ndarray, say: BlendWeights
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pool the moments, in which a spike counts as no more than ``FAR`` off."""
-    # Rows that are far off speak for themselves, not for those that were passed over.
-    share = np.where(far, say.n_rows / (say.n_rows + say.remembered), say.share)
     outweighs = say.n_rows >= max(say.remembered, _MANY)
+    # Far rows may be a glitch, so they count only by those that came just before.
+    doubted = far & (not outweighs)
+    share = np.where(doubted, old.strayed / (old.strayed + say.remembered), say.share)
     limit = np.where((old.scale > 0) & (not outweighs), FAR * old.scale, np.inf)
     step, spread = gap.clip(-limit, limit), np.minimum(batch.scale, limit)
     scale = np.hypot(old.scale, step * share**0.5) * (1 - share) ** 0.5

@@ -177,11 +177,12 @@ def test_given_settings_are_kept_and_divergence_changes_nothing():
     assert_allclose(model.predict(X), before)
 
 
-def test_one_far_row_hardly_moves_predictions(regressor):
+@pytest.mark.parametrize("n_rows", [1, 50])
+def test_one_far_batch_leaves_predictions_alone(regressor, n_rows):
     X, y = table()
     twin = copy.copy(regressor).set_params(**FROZEN)
-    twin.partial_fit(X[:1].assign(u=1e6), y[:1])
-    assert twin.score(X, regressor.predict(X)) > 0.995
+    twin.partial_fit(X[:n_rows].assign(u=1e6 * X.u), y[:n_rows])
+    assert twin.score(X, regressor.predict(X)) > 0.9999
 
 
 @pytest.mark.parametrize("size", [1, 8])

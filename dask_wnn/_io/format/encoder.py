@@ -81,6 +81,7 @@ def _pack_scaling(scaling: Scaling) -> dict:
         "tails": scaling.tails,
         "sentinels": scaling.sentinels,
         "bend": tuple(scaling.bend),
+        "strayed": scaling.strayed,
     }
 
 

@@ -49,4 +49,5 @@ def _scaling(
         "tails": tails,
         "sentinels": np.empty((0, 3)),
         "bend": (4.0, 0.5, np.inf),
+        "strayed": 0,
     }
