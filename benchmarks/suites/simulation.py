@@ -6,20 +6,23 @@ is replaced, by a sleep as long as it would take over the rows that each row sta
 for, at the speed measured here first. Graphs, transfers over TCP and merges are real.
 To keep the suite short, two of the five passes are run, with rounds of full length.
 
-The workers live in this process, so they share one GIL with one another and with the
-scheduler. That overstates the cost of a round, and the CPU column includes theirs.
-Reading and mixing are not scaled up, so the estimate adds them by arithmetic. No
-figure here was measured on more than one machine.
+Two processes host all the workers, and share two cores with the driver and its
+scheduler. On a real cluster the workers' messages would not wait for one another, so
+this overstates the cost of a round. Reading and mixing are not scaled up, and the
+estimate adds them by arithmetic. Nothing here ran on more than one machine.
 """
 
+import asyncio
 import logging
 import math
+import multiprocessing
 import time
-from unittest.mock import patch
+from concurrent.futures import ProcessPoolExecutor
 
+import dask
 import dask.array as da
 import numpy as np
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Worker
 
 from dask_wnn._model.network import Loss
 from dask_wnn._training import local_sgd
@@ -32,7 +35,7 @@ from ..harness.tables import write_table
 from ..harness.timing import seconds
 
 NETWORK = {"hidden_layer_sizes": (192, 96)}
-THREADS, FEATURES, ROWS = 64, 17, 2**16
+HOSTS, THREADS, FEATURES, ROWS = 2, 64, 17, 2**16
 PASSES, PASS_SECONDS = 2, 30 * 60 / 5
 
 
@@ -52,48 +55,69 @@ def measure(settings):
     training = (three - one) / 2 / len(X)
     preparing = max(one / len(X) - training, 0)
     work = settings.pick(PASS_SECONDS, 1)
-    rows = [simulate(n, work, training) for n in settings.pick([2, 8, 32], [2, 4])]
+    with ProcessPoolExecutor(HOSTS, multiprocessing.get_context("spawn")) as pool:
+        counts = settings.pick([2, 8, 32], [2, 4])
+        rows = [simulate(pool, count, PASSES, work) for count in counts]
     return rows, estimate(rows, training, preparing)
 
 
-def simulate(n_workers, pass_seconds, row_seconds):
-    n_steps = []
+def host(address, n_workers, n_threads, pass_seconds):
+    """Run workers in this process until their scheduler closes them."""
 
     def sleep_instead(network, rows, optimizer, rates, seed, subset):
-        n_steps.append(1)
         time.sleep(len(subset) * pass_seconds / ROWS)
         return network.copy(), Loss(0.0, float(len(subset)))
 
-    X, y = table(ROWS, FEATURES)
-    model = wnn_for_passes(y, PASSES, n_replicas=THREADS, **NETWORK)
-    with (
-        LocalCluster(
-            n_workers=n_workers,
-            threads_per_worker=THREADS // n_workers,
-            processes=False,
+    async def serve():
+        async with Worker(
+            address,
+            nthreads=n_threads,
             memory_limit=None,
-            protocol="tcp",
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
+        ) as worker:
+            await worker.finished()
+
+    async def serve_all():
+        await asyncio.gather(*(serve() for _ in range(n_workers)))
+
+    load_kernels()
+    logging.getLogger("distributed").setLevel(logging.ERROR)
+    local_sgd.train = sleep_instead
+    with dask.config.set({"distributed.worker.profile.enabled": False}):
+        asyncio.run(serve_all())
+
+
+def simulate(pool, n_workers, n_passes, pass_seconds):
+    X, y = table(ROWS, FEATURES)
+    model = wnn_for_passes(y, n_passes, n_replicas=THREADS, **NETWORK)
+    with (
+        LocalCluster(
+            n_workers=0,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
             silence_logs=logging.ERROR,
         ) as cluster,
-        Client(cluster),
-        patch.object(local_sgd, "train", sleep_instead),
+        Client(cluster) as client,
     ):
-        cpu = time.process_time()
+        share = client.scheduler.address, n_workers // HOSTS, THREADS // n_workers
+        hosts = [pool.submit(host, *share, pass_seconds) for _ in range(HOSTS)]
+        client.wait_for_workers(n_workers, timeout=120)
+        cpu, scheduler = time.process_time(), cluster.scheduler
         spent = seconds(model.fit, da.from_array(X, -1), da.from_array(y, -1))
-        cpu, n_tasks = time.process_time() - cpu, cluster.scheduler.n_tasks
-    alone, n_rounds = PASSES * pass_seconds, len(n_steps) // THREADS
+        cpu, n_tasks = time.process_time() - cpu, scheduler.n_tasks
+        n_shares = scheduler.task_prefixes["train_share"].state_counts["memory"]
+    for each in hosts:
+        each.result()
+    alone, n_rounds = n_passes * pass_seconds, n_shares / n_workers
     return {
         "workers": n_workers,
         "threads each": THREADS // n_workers,
-        "rows stood for": round(pass_seconds / row_seconds),
         "one core, s": float(alone),
         "simulated, s": spent,
         "speed-up": alone / spent,
         "tasks": n_tasks,
-        "CPU, s": cpu,
+        "driver and scheduler CPU, s": cpu,
         "overhead of a round, ms": 1e3 * (spent - alone / THREADS) / n_rounds,
     }
 
@@ -103,14 +127,14 @@ def estimate(simulated, training, preparing):
 
     There are 256 replicas and 160 rounds. A round's overhead is the straight line
     through the simulated ones. Preparing takes three tasks for each 32 MiB of rows and
-    one for each stage of mixing, at the CPU time that a simulated task took in all.
+    one for each stage of mixing, at the CPU time that the scheduler took for a task.
     Nothing overlaps.
     """
     n_rows, n_replicas, n_rounds = 1e9, 256, 160
     n_bytes = 4 * (FEATURES + 1) * n_rows
     column = {name: [row[name] for row in simulated] for name in simulated[0]}
     overhead = np.polyfit(column["workers"], column["overhead of a round, ms"], 1)
-    task_seconds = column["CPU, s"][-1] / column["tasks"][-1]
+    task_seconds = column["driver and scheduler CPU, s"][-1] / column["tasks"][-1]
     rows = []
     for machines in 1, 10, 100:
         threads = 8 * machines
