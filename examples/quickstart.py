@@ -53,7 +53,9 @@ def make_orders(n_rows=8000):
             ],
         }
     )
-    risk = np.log(weight) + 2 * (placed.hour >= 16) + 2 * (placed.dayofweek >= 4) - 2.5
+    risk = (
+        np.log(weight) + 2 * (placed.hour >= 16) + 2 * (placed.day_of_week >= 4) - 2.5
+    )
     risk += np.array(
         [carriers[c] + wishes[w] for c, w in zip(carrier, wish, strict=True)]
     )

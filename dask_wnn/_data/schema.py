@@ -142,6 +142,12 @@ class Schema:
         ]
 
     @cached_property
+    def _has_new_keys(self) -> bool:
+        """Whether the last column has yet to be given a place in a table."""
+        last = len(self.kinds) - 1
+        return last >= 0 and last not in self.numeric and last not in self.categorical
+
+    @cached_property
     def _reader(self) -> Reader:
         return Reader(self)
 
@@ -236,7 +242,7 @@ class Schema:
     def with_profiles(self, profiles: Profiles) -> "Schema":
         """Give the schema that has all this evidence, which includes its own."""
         width = len(self.kinds)
-        if not self.unsettled and profiles == self.profiles:
+        if any(self.widths) and profiles == self.profiles and not self._has_new_keys:
             return self
         if not any(self.widths) and profiles.count(NUMBERS) == width:
             numeric, zones = [*range(width)], (None,) * width

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import Cells, LooseCells, cells_of, is_declared
-from .containers import Features, Records, as_native_floats, is_plain
+from .containers import Features, Records, as_native_floats, is_plain, take_rows
 from .profiles import EMPTY, NUMBERS, OPTIONAL, Profile
 from .table import as_objects
 from .values import ABSENT
@@ -90,6 +90,8 @@ class Source:
 
     def add_to(self, profiles: tuple) -> tuple:
         """Add these rows' evidence to ``profiles``. They stay if it is nothing new."""
+        if profiles.count(EMPTY) == len(profiles) > 0 and self._starts_full():
+            return (NUMBERS,) * len(profiles)
         found = [*self._profiles(profiles), *self._absences(profiles)]
         merged = None
         for j, profile in found:
@@ -99,13 +101,18 @@ class Source:
                 merged[j] = new
         return profiles if merged is None else tuple(merged)
 
+    def _starts_full(self) -> bool:
+        """Tell whether the first row alone shows that all columns hold numbers."""
+        if not (len(self) and all(self.plain)):
+            return False
+        first = as_native_floats(take_rows(self.X, slice(1)), self.dtypes)
+        return not np.isnan(first).any()
+
     def _profiles(self, profiles: tuple) -> list[tuple[int, Profile]]:
-        unsettled = self.schema.unsettled
-        if not unsettled or not len(self):
-            return []
         is_plain = self.plain
         if all(is_plain) and profiles.count(NUMBERS) == len(profiles):
             return []
+        unsettled = self.schema.unsettled if len(self) else []
         found = [
             (j, self.by_column(j, _profile))
             for j in unsettled
