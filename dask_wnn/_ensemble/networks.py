@@ -11,17 +11,17 @@ from .._data.dataset import Dataset
 from .._data.summaries import Summary
 from .._model.encoder import Encoder
 from .._model.fit import Fit
-from .._model.network import Network
-from .._training.checkpoints import Checkpoint
-from .._training.config import TrainingConfig, choose_config
-from .._training.data import Part, encode_data
-from .._training.fitting import conclude, make_job, start_encoder, start_model, steering
-from .._training.jobs import TrainingJob
+from .._training.callbacks import steering
+from .._training.config import plan_config
+from .._training.data import Part
+from .._training.fitting import conclude, encode_for, open_checkpoint, start_encoder
+from .._training.members import Candidate, Lineup, plan_candidates
 from .._training.progress import ProgressBar, Reporter
 from .._training.seeds import derive, draw_seed
 from .._training.trainer import train
+from .._training.variations import LONE
 from .sampling import Subset
-from .variety import VARIATIONS, paced
+from .variety import VARIATIONS
 
 REFIT_PASSES = 0.25  # Of those that a member has made.
 REFIT_RATE = 0.5  # Of its first learning rate.
@@ -34,27 +34,21 @@ class _Trainee:
     member: Any
     share: Subset
     encoder: Encoder
-    config: TrainingConfig
+    plan: Candidate
     seed: int
-    network: Network
-    state: Any = None
+    fit: Any = None
 
     @property
     def needs(self) -> Hashable:
         """What the shards depend on; members that agree on it share them."""
-        return id(self.encoder), self.config.held_fraction, self.config.mix
-
-    def job(self, part: int) -> TrainingJob:
-        return make_job(
-            self.network, self.config, derive(self.seed, self.config.max_iter), part
-        )
+        return id(self.encoder), self.plan.config.mix
 
     def finish(self) -> Any:
-        member = copy.copy(self.member)
-        previous = self.member._fit
-        fit = conclude(self.job(0), self.state, self.encoder, self.seed, previous)
+        member, previous = copy.copy(self.member), self.member._fit
         member._fit = (
-            fit if previous is None else replace(fit, resolved=previous.resolved)
+            self.fit
+            if previous is None
+            else replace(self.fit, resolved=previous.resolved)
         )
         return member
 
@@ -81,16 +75,17 @@ class NetworkTrainer:
             if key not in encoders:
                 encoders[key] = start_encoder(member._params, self.summary)
             seed = draw_seed(member.random_state)
-            model = start_model(member._params, encoders[key], self.summary, seed)
-            validated = self.validation is not None
-            config = choose_config(
-                member._params, model, share.sizes, validated, self.summary.evenness
+            summary = self.summary._replace(sizes=share.sizes)
+            params, validated = (
+                member._params._replace(n_members=1),
+                self.validation is not None,
             )
+            (plan,) = plan_candidates(params, encoders[key], summary, validated)
             if self.varied:
-                n_inputs = model.network.architecture.n_inputs
-                config = variation.apply(config, sum(share.sizes), n_inputs)
-            run = model.network
-            trainees.append(_Trainee(member, share, model.encoder, config, seed, run))
+                plan = plan._replace(
+                    config=plan.config.scaled(variation.rate, variation.decay)
+                )
+            trainees.append(_Trainee(member, share, encoders[key], plan, seed))
         return self._teach(trainees)
 
     def refit(self, members: Sequence, shares: Sequence[Subset]) -> list:
@@ -98,20 +93,16 @@ class NetworkTrainer:
         trainees = []
         for member, share in zip(members, shares, strict=True):
             fit: Fit = member._fit
-            config = choose_config(member._params, fit.model, share.sizes, False)
-            n_passes = max(1, round(fit.n_iter * REFIT_PASSES))
-            config = replace(
-                config,
-                max_iter=n_passes,
-                held_fraction=0,
-                patience=None,
-                tolerance=None,
+            params = member._params._replace(
+                max_iter=max(1, round(fit.n_iter * REFIT_PASSES)),
+                early_stopping=False,
+                learning_rate_init=member.learning_rate_init_ * REFIT_RATE,
+                weight_decay=member.weight_decay_,
             )
-            rate = member.learning_rate_init_ * REFIT_RATE
-            config = paced(config, rate, member.weight_decay_)
-            run = fit.model.network
-            encoder = fit.model.encoder
-            trainees.append(_Trainee(member, share, encoder, config, fit.seed, run))
+            network = fit.model.network
+            config = plan_config(params, network.architecture, share.sizes, LONE)
+            plan = Candidate(network.architecture, config, network=network)
+            trainees.append(_Trainee(member, share, fit.model.encoder, plan, fit.seed))
         return self._teach(trainees)
 
     def _teach(self, trainees: Sequence[_Trainee]) -> list:
@@ -125,28 +116,31 @@ class NetworkTrainer:
     def _run(self, group: Sequence[_Trainee]) -> None:
         """Take members that can share shards through their passes."""
         subsets = [*dict.fromkeys(trainee.share for trainee in group)]
-        encoder, config = group[0].encoder, group[0].config
-        data = encode_data(
-            [Part(subset, subset.sizes) for subset in subsets],
-            self.validation,
-            encoder,
-            self.seed,
-            n_replicas=max(trainee.config.n_replicas for trainee in group),
-            mix=config.mix,
-            with_folds=config.held_fraction > 0,
-        )
-        jobs = [trainee.job(subsets.index(trainee.share)) for trainee in group]
-        n_rows = sum(subsets[0].sizes)
-        callbacks = steering(encoder, n_rows)
-        if (directory := group[0].member.checkpoint) is not None:
-            facts = [self.seed, *([*j.network.arrays().values(), *j[1:]] for j in jobs)]
-            datasets = [d for d in (*subsets, self.validation) if d is not None]
-            callbacks.append(
-                Checkpoint(directory, datasets, encoder, facts, self.seed).stage(0)
+        plans, first = [trainee.plan for trainee in group], group[0]
+        parts = [Part(subset, subset.sizes) for subset in subsets]
+        data = encode_for(plans, parts, self.validation, first.encoder, self.seed)
+        jobs = [
+            t.plan.job(
+                data.encoder,
+                derive(t.seed, t.plan.config.max_iter),
+                subsets.index(t.share),
             )
+            for t in group
+        ]
+        n_rows = sum(subsets[0].sizes)
+        callbacks = steering(data.encoder.target.baseline()[1], n_rows)
+        datasets = [*subsets, self.validation]
+        if checkpoint := open_checkpoint(
+            first.member._params, datasets, first.encoder, plans, self.seed
+        ):
+            callbacks.append(checkpoint.stage(0))
         with closing(ProgressBar()) as bar:
             if self.verbose:
                 bar.start(max(job.config.max_iter for job in jobs))
                 callbacks.append(Reporter([bar], list, n_rows))
-            for trainee, state in zip(group, train(jobs, data, callbacks), strict=True):
-                trainee.state = state
+            states = train(jobs, data, callbacks)
+        for t, job, state in zip(group, jobs, states, strict=True):
+            lineup = Lineup([t.plan], (1.0,))
+            t.fit = conclude(
+                [job], [state], lineup, data.encoder, t.seed, t.member._fit
+            )

@@ -1,19 +1,6 @@
 """How the default members differ from one another."""
 
-from dataclasses import replace
 from typing import NamedTuple
-
-from .._training.config import TrainingConfig
-from .._training.defaults import SMALL
-
-_TOLERANCE = 0.38  # Of overfitting. It is more than a single network's.
-_WIDE = 200  # Inputs. With more, members that are held back less only overfit.
-
-
-def paced(config: TrainingConfig, rate: float, decay: float) -> TrainingConfig:
-    """Give the recipe with another learning rate and weight decay."""
-    optimizer = config.optimizer._replace(weight_decay=decay)
-    return replace(config, rate=rate, optimizer=optimizer)
 
 
 class Variation(NamedTuple):
@@ -26,20 +13,6 @@ class Variation(NamedTuple):
     activation: str | tuple[str, ...]
     rate: float = 1.0
     decay: float = 1.0
-
-    def apply(
-        self, config: TrainingConfig, n_rows: int, n_inputs: int
-    ) -> TrainingConfig:
-        """Adjust the recipe that a single network would follow."""
-        if n_rows < SMALL:  # Too few to tell that it does.
-            return config
-        tolerance = config.tolerance and _TOLERANCE
-        rate, decay = config.rate, config.optimizer.weight_decay
-        if n_inputs > _WIDE:
-            decay *= 2
-        return paced(
-            replace(config, tolerance=tolerance), rate * self.rate, decay * self.decay
-        )
 
 
 # In an order that makes any first few of them varied too.

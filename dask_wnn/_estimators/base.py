@@ -14,7 +14,7 @@ from .._online import update as online
 from .._online.adaptation import follow
 from .._parallel.executors import Executor
 from .._training import fitting
-from .._training.config import require_same_shape
+from .._training.architecture import require_same_shape
 from .._training.params import NetworkParams
 from .explanations import ExplanationMixin
 from .listeners import listening
@@ -36,7 +36,7 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
     def __init__(
         self,
         hidden_layer_sizes: Any = "auto",
-        activation: Any = "mexican_hat",
+        activation: Any = "auto",
         *,
         n_members: int | str = "auto",
         skip_connection: bool = True,
@@ -200,6 +200,10 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
     @property
     def hidden_layer_sizes_(self) -> tuple[int, ...]:
         return self._model.network.architecture.hidden
+
+    @property
+    def activation_(self) -> tuple[str, ...]:
+        return self._model.network.architecture.activations
 
     @property
     def n_members_(self) -> int:

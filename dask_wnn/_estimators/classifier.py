@@ -126,7 +126,7 @@ class WNNClassifier(TableClassifier, BaseWNN):
     def __init__(
         self,
         hidden_layer_sizes: Any = "auto",
-        activation: Any = "mexican_hat",
+        activation: Any = "auto",
         *,
         n_members: int | str = "auto",
         skip_connection: bool = True,

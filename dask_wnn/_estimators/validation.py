@@ -76,7 +76,7 @@ COMMON_RULES = {
 }
 NETWORK_RULES = COMMON_RULES | {
     "hidden_layer_sizes": AUTO | each(COUNT),
-    "activation": each(one_of(*ACTIVATIONS)),
+    "activation": AUTO | each(one_of(*ACTIVATIONS)),
     "n_members": AUTO | COUNT,
     "skip_connection": FLAG,
     "scaling": one_of("robust", None),

@@ -21,6 +21,8 @@ class Resolved(NamedTuple):
     early_stopping: bool
     n_iter_no_change: int | None
     n_replicas: int
+    lasso: float = 0.0
+    group_lasso: float = 0.0
 
 
 @dataclass(frozen=True)

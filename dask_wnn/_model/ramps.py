@@ -5,7 +5,7 @@ street on a map. Ramps between a column's quantiles let one weight make it.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -13,45 +13,39 @@ from .._data.summaries import NumericSketch
 from .._kernels.layout import Ramp
 from .encoder import Encoder
 
-_MIN_DISTINCT = 32  # In the sample.
-_MIN_ROWS, _MAX_RAMPS, _MIN_SHARE = 5000, 64, 4  # For "auto".
+_MIN_DISTINCT = 12  # In the sample. Units can tell fewer values apart unaided.
 
 
-def choose_ramps(
-    count: Any,
-    fade: bool,
-    encoder: Encoder,
-    numbers: NumericSketch,
-    hidden: tuple[int, ...],
-) -> tuple[Ramp, ...]:
-    """Resolve ``n_ramps``, and place them by the sample in ``numbers``."""
-    # They would multiply the work of a single layer, and fade only if dilations learn.
-    pay = fade and len(hidden) > 1 and encoder.n_rows >= _MIN_ROWS
-    if count == 0 or (count == "auto" and not pay):
-        return ()
-    scaled, columns = encoder.scaling.apply(numbers.rows), {}
-    for j, raw in enumerate(numbers.rows.T):
-        values, counts = np.unique(scaled[j, ~np.isnan(raw)], return_counts=True)
-        if len(values) >= _MIN_DISTINCT:
-            columns[j] = values, counts
-        if count == "auto" and len(columns) * _MIN_SHARE > _MAX_RAMPS:
-            return ()  # Too many to share among, whatever the other columns hold.
-    if count == "auto":
-        count = _count([counts for _, counts in columns.values()], hidden[1])
-    return tuple(r for j in columns if count for r in _place(j, *columns[j], count))
+class RampPlacer:
+    """Places ramps by a sample of a table's rows."""
 
+    def __init__(self, encoder: Encoder, numbers: NumericSketch) -> None:
+        self._scaling, self._rows = encoder.scaling, numbers.rows
+        self._placed: dict[int, tuple[Ramp, ...]] = {0: ()}
 
-def _count(tallies: Sequence[np.ndarray], width: int) -> int:
-    """Share out as many ramps as add about half to the work, if that gives enough.
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        """The scaled (columns, rows) with gaps last, and the columns of many values."""
+        scaled = self._scaling.apply(self._rows)[: self._rows.shape[1]]
+        values = np.sort(np.where(np.isnan(self._rows.T), np.nan, scaled))
+        n_distinct = 1 + (values[:, 1:] > values[:, :-1]).sum(axis=1)
+        return values, np.flatnonzero(n_distinct >= _MIN_DISTINCT)
 
-    Values that repeat, such as prices, counts and dates, often act through
-    thresholds. Measurements that never do are mostly smooth, and get none.
-    """
-    n_repeating = sum(len(counts) < 0.95 * counts.sum() for counts in tallies)
-    if 2 * n_repeating <= len(tallies):
-        return 0
-    share = min(width, _MAX_RAMPS) // len(tallies)
-    return min(share, 16) if share >= _MIN_SHARE else 0
+    def affordable(self, count: int, total: int) -> int:
+        """Lower the ramps of a column until all columns together have ``total``."""
+        count = count and min(count, total // max(len(self._sorted[1]), 1))
+        return count if count > 1 else 0  # One ramp is the column itself.
+
+    def place(self, count: int) -> tuple[Ramp, ...]:
+        """Give ``count`` ramps to each column of many values."""
+        if count not in self._placed:
+            values, columns = self._sorted
+            ramps: list[Ramp] = []
+            for j in columns.tolist():
+                present = values[j][~np.isnan(values[j])]
+                ramps += _place(j, *np.unique(present, return_counts=True), count)
+            self._placed[count] = tuple(ramps)
+        return self._placed[count]
 
 
 def _place(

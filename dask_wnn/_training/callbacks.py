@@ -59,7 +59,7 @@ class WeightDecayController(Callback):
 
     def steer(self, job: TrainingJob, state: TrainState) -> TrainState:
         losses, held = state.losses, state.validation_losses
-        if job.config.tolerance is None or not held:
+        if not (job.config.is_steered and held):
             return state
         state = replace(state, holds_out=len(losses) < job.config.max_iter // 2)
         # Too much decay worsens both losses, and must not then call for more.
@@ -69,8 +69,14 @@ class WeightDecayController(Callback):
         trust = 1 - 1 / math.sqrt(max(job.held.fraction * self.n_rows, 1))
         if held[0] > losses[0]:  # These rows were harder from the start.
             trust *= losses[0] / held[0]
-        excess = (min(held) * trust - losses[-1]) / gain / job.config.tolerance - 1
-        factor = state.decay_factor * math.exp(0.25 * min(max(excess, -0.5), 1))
+        excess = (min(held) * trust - losses[-1]) / gain / defaults.TOLERANCE - 1
+        pace = min(defaults.DECAY_PACE / job.config.max_iter, 1.0)
+        factor = state.decay_factor * math.exp(pace * min(max(excess, -0.5), 1))
         return replace(
             state, decay_factor=min(max(factor, 1.0), defaults.MAX_DECAY_FACTOR)
         )
+
+
+def steering(baseline: float, n_rows: int) -> list[Callback]:
+    """Give the callbacks that act on held-out losses; ``baseline`` is a constant's."""
+    return [EarlyStopping(), WeightDecayController(baseline, n_rows)]

@@ -1,28 +1,27 @@
-"""The settings of one fit, with every "auto" resolved from the size of the data."""
+"""How to train one network, with every "auto" resolved."""
 
 from dataclasses import dataclass, replace
+from math import sqrt
 from typing import Any
 
 import numpy as np
 
-from .._data.summaries import NumericSketch
-from .._kernels.layout import Architecture
-from .._model.encoder import Encoder
+from .._kernels.layout import Architecture, lay_out
 from .._model.fit import Resolved
 from .._model.network import OptimizerConfig
-from .._model.ramps import choose_ramps
 from . import defaults
+from .architecture import per_layer
 from .params import NetworkParams
+from .variations import PLAIN, Variation
 
 SCHEDULES = ("linear", "cosine", "constant")
-_WARM_UP = 0.15  # Of the fit.
 
 
 @dataclass(frozen=True)
 class TrainingConfig:
     """How one network is trained.
 
-    With ``patience``, held-out rows choose the best pass. With a ``tolerance``, they
+    With ``patience``, held-out rows choose the best pass. If ``is_steered``, they
     steer the weight decay for a while, and then join the other rows.
     """
 
@@ -37,7 +36,7 @@ class TrainingConfig:
     held_fraction: float
     patience: int | None
     tol: float
-    tolerance: float | None
+    is_steered: bool
 
     def scaled(self, rate: float = 1.0, decay: float = 1.0) -> "TrainingConfig":
         """Give these settings with factors on the learning rate and weight decay."""
@@ -55,6 +54,7 @@ class TrainingConfig:
             *(self.rate, optimizer.momentum, optimizer.batch_size),
             *(optimizer.weight_decay, optimizer.dropout, self.max_iter),
             *(self.patience is not None, self.patience, self.n_replicas),
+            *(optimizer.lasso, optimizer.group_lasso),
         )
 
     def rates(self, begin: float, end: float, n_steps: int) -> np.ndarray:
@@ -65,149 +65,120 @@ class TrainingConfig:
         left = 1 - progress
         if self.schedule == "cosine":
             left = np.sin(left * (np.pi / 2)) ** 2
-        return np.minimum(progress / _WARM_UP, left).clip(max=1) * self.rate
+        return np.minimum(progress / defaults.WARM_UP, left).clip(max=1) * self.rate
 
 
-def _chosen(value: Any, automatic: Any) -> Any:
-    return automatic if isinstance(value, str) else value
-
-
-def _per_layer(value: Any, n_layers: int, name: str) -> tuple:
-    values = (value,) * n_layers if np.isscalar(value) else tuple(value)
-    if len(values) != n_layers:
-        raise ValueError(
-            f"{name} has {len(values)} entries, but there are {n_layers} hidden "
-            "layers; give one value, or one for each layer in hidden_layer_sizes."
-        )
-    return values
-
-
-def choose_architecture(
-    params: NetworkParams, encoder: Encoder, numbers: NumericSketch
-) -> Architecture:
-    """Choose the network's shape."""
-    first, later = defaults.hidden_layer_sizes(encoder.n_rows)
-    depth = 2 if isinstance(params.activation, str) else len(params.activation)
-    hidden = _chosen(params.hidden_layer_sizes, (first, *[later] * (depth - 1)))
-    hidden = tuple(map(int, np.atleast_1d(hidden)))
-    return Architecture(
-        encoder.n_numbers,
-        tuple(
-            (each.size, defaults.embedding_width(each.size) * each.has_vector)
-            for each in encoder.embeddings
-        ),
-        hidden,
-        _per_layer(params.activation, len(hidden), "activation"),
-        encoder.target.n_outputs,
-        encoder.target.loss,
-        bool(params.skip_connection),
-        choose_ramps(
-            params.n_ramps,
-            params.scaling is not None and params.solver != "sgd",
-            encoder,
-            numbers,
-            hidden,
-        ),
-        bag=(encoder.n_bag_entries, 16 * (encoder.n_bag_entries > 0)),
-        loss_parameters=encoder.target.loss_parameters,
-    )
-
-
-def _count_replicas(params: NetworkParams, model: Any, sizes: tuple[int, ...]) -> int:
-    if params.n_replicas == "partitions":
-        return sum(size > 0 for size in sizes)
-    automatic = defaults.n_replicas(sum(sizes), model.network.layout.size)
-    # Unmixed replicas see different distributions, and their mean suffers for it.
-    automatic = automatic if params.mix_partitions else 1
-    return int(min(_chosen(params.n_replicas, automatic), sum(sizes)))
-
-
-def _choose_optimizer(
+def plan_config(
     params: NetworkParams,
-    shape: Architecture,
-    n_rows: int,
-    n_replicas: int,
-    n_rounds: int,
-) -> OptimizerConfig:
-    batch_size = int(
-        _chosen(params.batch_size, defaults.batch_size(n_rows, n_replicas))
-    )
-    momentum = 0.9
-    if n_replicas > 1 and params.averaging != "plain" and params.solver != "sgd":
-        steps = n_rows / (n_replicas * n_rounds * batch_size)
-        momentum = min(momentum, defaults.inner_momentum(steps))
-    return OptimizerConfig(
-        params.solver,
-        batch_size,
-        float(_chosen(params.momentum, momentum)),
-        float(_chosen(params.weight_decay, defaults.weight_decay(n_rows))),
-        _per_layer(_chosen(params.dropout, 0.0), len(shape.hidden), "dropout"),
-        params.scaling is not None,
-        # The units would take a trend in a short fit, and hold it flat further out.
-        shape.loss == "squared"
-        and 10 * shape.n_inputs <= n_rows < defaults.SMALL
-        and params.solver != "sgd"
-        and params.learning_rate != "constant",
-    )
-
-
-def choose_config(
-    params: NetworkParams,
-    model: Any,
+    architecture: Architecture,
     sizes: tuple[int, ...],
-    has_validation: bool,
-    evenness: float = 1.0,
+    variation: Variation = PLAIN,
+    n_members: int = 1,
 ) -> TrainingConfig:
-    """Choose how to train on blocks of ``sizes`` rows; see ``Summary.evenness``."""
-    n_rows, architecture = sum(sizes), model.network.architecture
-    n_replicas = _count_replicas(params, model, sizes)
-    max_iter = int(
-        _chosen(params.max_iter, defaults.max_iter(n_rows, architecture.n_inputs))
+    """Choose how one of ``n_members`` trains on blocks of ``sizes`` rows.
+
+    ``early_stopping`` is still "auto" only where the weight decay may be steered.
+    """
+    n_rows, n_inputs = sum(sizes), architecture.n_numbers + len(architecture.embeddings)
+    is_steered = params.early_stopping == params.weight_decay == "auto"
+    chosen: Any = params.with_defaults(
+        max_iter=defaults.max_iter(n_rows, n_inputs, variation.effort),
+        learning_rate_init=defaults.LEARNING_RATE,
+        early_stopping=False,
+    )
+    n_replicas, max_iter = (
+        _count_replicas(params, architecture, sizes, n_members),
+        int(chosen.max_iter),
     )
     plain = params.averaging == "plain"
     n_rounds = 1 if plain else defaults.rounds_per_pass(n_rows, n_replicas, max_iter)
-    stopping = _chosen(params.early_stopping, has_validation)
-    watching = (
-        params.early_stopping == params.weight_decay == "auto"
-        and not (has_validation or model.network.steps)
-        and max_iter >= 10
-        and evenness > 0.25  # A few heavy rows would decide both losses.
-        and defaults.watches_overfitting(n_rows, architecture.n_inputs)
-    )
-    held_fraction = defaults.WATCHED_FRACTION if watching else 0.0
-    if stopping and not has_validation:
-        held_fraction = float(params.validation_fraction)
-    patience = _chosen(params.n_iter_no_change, max(10, max_iter // 2))
-    rate = _chosen(
-        params.learning_rate_init, defaults.learning_rate(n_rows, n_replicas)
+    patience = params.with_defaults(
+        n_iter_no_change=max(10, max_iter // 2)
+    ).n_iter_no_change
+    is_steered &= max_iter > 3  # It takes a pass to see, and another to act.
+    watched = (
+        min(defaults.WATCHED_FRACTION, defaults.WATCHED_ROWS / n_rows) * is_steered
     )
     return TrainingConfig(
-        optimizer=_choose_optimizer(params, architecture, n_rows, n_replicas, n_rounds),
-        rate=float(rate),
+        optimizer=_plan_optimizer(
+            params, architecture, variation, n_rows, n_replicas, n_rounds
+        ),
+        rate=float(chosen.learning_rate_init),
         schedule=params.learning_rate,
         max_iter=max_iter,
         n_replicas=n_replicas,
         rounds_per_pass=n_rounds,
         outer_momentum=0.0 if plain else defaults.outer_momentum(n_replicas),
         mix=bool(params.mix_partitions),
-        held_fraction=held_fraction,
-        patience=int(patience) if stopping else None,
+        held_fraction=float(params.validation_fraction)
+        if chosen.early_stopping
+        else watched,
+        patience=int(patience) if chosen.early_stopping else None,
         tol=float(params.tol),
-        tolerance=0.22 if watching else None,
+        is_steered=is_steered,
     )
 
 
-def require_same_shape(params: NetworkParams, model: Any) -> None:
-    """Refuse to carry on training a network that the parameters no longer describe."""
-    old = model.network.architecture
-    hidden = tuple(np.atleast_1d(_chosen(params.hidden_layer_sizes, old.hidden)))
-    activations = _per_layer(params.activation, len(hidden), "activation")
-    asked = hidden, activations, params.skip_connection, params.scaling is not None
-    found = old.hidden, old.activations, old.skip, model.encoder.scaling.active
-    n_ramps = old.ramps_per_column
-    if asked != found or (n_ramps and n_ramps != _chosen(params.n_ramps, n_ramps)):
-        raise ValueError(
-            "partial_fit and warm_start cannot change hidden_layer_sizes, activation, "
-            "skip_connection, scaling or n_ramps; fit with warm_start=False to start "
-            "afresh."
-        )
+def _count_replicas(
+    params: NetworkParams,
+    architecture: Architecture,
+    sizes: tuple[int, ...],
+    n_members: int,
+) -> int:
+    if params.n_replicas == "partitions":
+        return sum(size > 0 for size in sizes)
+    if params.n_replicas != "auto":
+        return min(int(params.n_replicas), sum(sizes))
+    if not params.mix_partitions:  # Replicas would see different distributions.
+        return 1
+    return defaults.n_replicas(sum(sizes), lay_out(architecture).size, n_members)
+
+
+def _plan_optimizer(
+    params: NetworkParams,
+    architecture: Architecture,
+    variation: Variation,
+    n_rows: int,
+    n_replicas: int,
+    n_rounds: int,
+) -> OptimizerConfig:
+    chosen: Any = params.with_defaults(
+        batch_size=defaults.batch_size(n_rows / n_replicas),
+        weight_decay=variation.decay * defaults.weight_decay(n_rows),
+        dropout=0.0,
+    )
+    momentum, is_adaptive = defaults.MOMENTUM, params.solver != "sgd"
+    if n_replicas > 1 and params.averaging != "plain" and is_adaptive:
+        steps = n_rows / (n_replicas * n_rounds * chosen.batch_size)
+        momentum = defaults.inner_momentum(steps)
+    optimizer = OptimizerConfig(
+        params.solver,
+        int(chosen.batch_size),
+        float(params.with_defaults(momentum=momentum).momentum),
+        float(chosen.weight_decay),
+        per_layer(chosen.dropout, len(architecture.hidden), "dropout"),
+        params.scaling is not None,
+    )
+    # Penalties are measured in Adam's steps, and no weight decay means none at all.
+    if variation == PLAIN or not (is_adaptive and chosen.weight_decay):
+        return optimizer
+    error = sqrt(min(optimizer.batch_size / n_rows, 1))
+    drops = isinstance(params.dropout, str)
+    return optimizer._replace(
+        lasso=variation.lasso * error,
+        group_lasso=variation.group_lasso * error,
+        table_noise=variation.table_ridge / sqrt(n_rows),
+        table_decay=defaults.TABLE_DECAY,
+        category_dropout=defaults.CATEGORY_DROPOUT,
+        input_dropout=variation.input_dropout * drops,
+        input_noise=variation.input_noise * drops * (params.scaling is not None),
+    )
+
+
+def choose_config(
+    params: NetworkParams, model: Any, sizes: tuple[int, ...], _: bool
+) -> TrainingConfig:
+    return plan_config(params, model.network.architecture, sizes)
+
+
+from .architecture import require_same_shape as require_same_shape  # noqa: E402

@@ -1,75 +1,122 @@
-"""What "auto" means in a fit. Each rule follows the size of the data and no more."""
+"""What "auto" means in a fit.
+
+The table's size sets only the effort, and a centre for the penalties. How hard a
+network is held back comes from held-out rows: see ``variations`` and ``callbacks``.
+"""
 
 import math
 
-SMALL, LARGE = 1000, 50_000  # Rows.
-WATCHED_FRACTION = 0.15
-MAX_DECAY_FACTOR = 30.0
+# Rates and penalties.
+LEARNING_RATE = 0.007
+MOMENTUM = 0.9
+WARM_UP = 0.15  # The share of a fit over which the rate climbs.
+CATEGORY_DROPOUT = 0.03  # Enough to teach a network what an unseen value means.
+TABLE_DECAY = 0.5  # Tables have a ridge penalty too, so they need less decay.
 
 # The hold-out.
 SPARING_CLASS_ROWS = 5  # A rarer class needs all its rows to be learned at all.
 CHANCE_ROWS = 1024  # Enough to tell how often two rows of a column are equal.
-CHANCE_EQUALS = (
-    0.1  # With fewer equals expected of a row, those that it has are copies.
-)
+CHANCE_EQUALS = 0.1  # If a row expects fewer equals, those that it has are copies.
 COPIES_AT_ODDS = 0.05  # Copies agree on their target, but for a few that are chance.
 COPIED_KINDS = 10  # Under the root of this times the rows, distinct rows are a lookup.
 
+# Trials.
+TRIAL_ROWS = 32_000  # More rows seldom change which candidates win.
+TRIAL_CELLS = 2**24  # The sample is one array on one worker.
+N_HOLD_OUTS = 5  # Each is a fifth of the sample.
+EVIDENCE_ROWS = 2500  # Hold-outs take turns until they have covered this many.
+EVIDENCE_CELLS = 2**19  # Of one candidate's outputs, which the driver holds.
+LATEST_SHARE = 0.1  # Of a dated table's rows, which stand for the future.
+LATEST_WEIGHT = 0.2  # Their share of the evidence.
+EFFECTIVE_ROWS = 300  # Weights are evened out until the evidence is worth this many.
+N_RESAMPLES, N_PICKS = 32, 4  # One selection follows the noise; the mean of many less.
+PRIOR_ROWS = 20  # The worth of the belief that a blend's outputs need no scaling.
+MAX_SCALE = 1.0
 
-def hidden_layer_sizes(n_rows: int) -> tuple[int, int]:
-    if n_rows < SMALL:
-        return 64, 64
-    return (160, 64) if n_rows < LARGE else (192, 96)
+# The weight-decay controller of a lone network.
+WATCHED_FRACTION, WATCHED_ROWS = 0.15, 20_000  # The most that it holds out.
+TOLERANCE = 0.22  # The share of the training gain that may fail to carry over.
+DECAY_PACE = 12.0  # How far the decay's logarithm can move in a whole fit.
+MAX_DECAY_FACTOR = 60.0
+
+SAMPLE_ROWS = 2048  # For trends and importances.
+MAX_RAMPS = 128  # In all, which about doubles the work of a narrow table.
+_TYPICAL_ROWS = 15_000  # The rules below are stated for this size.
+_REPLICA_ROWS = 62_500  # A replica with fewer makes too few steps to keep up.
 
 
-def embedding_width(n_levels: int) -> int:
-    return min(16, math.isqrt(n_levels) + 1)
+def _clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
 
 
-def max_iter(n_rows: int, n_inputs: int) -> int:
-    """Make fewer passes over more rows, and over wide ones, which are soon learned."""
-    passes = 50 if n_rows < SMALL else min(50 * (15_000 / n_rows) ** 0.3, 70)
-    return max(5, round(passes * min(1, 100 / n_inputs) ** 0.13))
+def layer_width(units: int, n_rows: int) -> int:
+    """Give more units to more rows, in whole vectors."""
+    return 16 * round(units * _clip((n_rows / _TYPICAL_ROWS) ** 0.1, 0.7, 1.3) / 16)
+
+
+def embedding_width(n_levels: int, most: int) -> int:
+    return min(most, math.isqrt(n_levels) + 1)
+
+
+def bag_width(n_outputs: int) -> int:
+    """Leave room for a linear model of each class."""
+    return int(_clip(n_outputs, 8, 64))
+
+
+def batch_size(n_rows: float) -> int:
+    """Let the gradient's noise fall as the rows of one replica grow."""
+    return 16 * int(_clip(round(1.2 * math.sqrt(n_rows) / 16), 1, 32))
+
+
+def max_iter(n_rows: int, n_inputs: int, effort: float = 1.0) -> int:
+    """Make fewer passes over more rows, and over wide ones, which are soon learned.
+
+    A share ``effort`` of them is counted as for a trial's rows, so that a network
+    sees each row as often as it did there. Few rows still get enough steps.
+    """
+
+    def full(n: int) -> float:
+        passes = _clip(50 * (_TYPICAL_ROWS / n) ** 0.3, 5, 60)
+        return passes * min(1, 100 / max(n_inputs, 1)) ** 0.13
+
+    for_steps = 150 * batch_size(n_rows) / n_rows
+    wanted = max(effort * full(min(n_rows, TRIAL_ROWS)), for_steps)
+    return round(min(wanted, full(n_rows)))
 
 
 def weight_decay(n_rows: int) -> float:
-    return min(0.4 * (15_000 / n_rows) ** 0.7, 3.0)
+    return min(0.4 * (_TYPICAL_ROWS / n_rows) ** 0.7, 3.0)
 
 
-def watches_overfitting(n_rows: int, n_inputs: int) -> bool:
-    """Tell whether noise could be learned by heart, and enough rows would show it."""
-    return 200 <= n_rows < min(700 * n_inputs, LARGE)
+def n_candidates(n_rows: int) -> int:
+    """Try few on few rows, which could not tell many apart."""
+    return 1 + max(n_rows // 100, 2)
 
 
-def n_replicas(n_rows: int, n_parameters: int) -> int:
-    """Grow with the root of the rows, while each replica has work worth a task."""
+def n_members(n_rows: int) -> int:
+    """Blend eight, or fewer where a fit should be instant or the rows are plenty."""
+    return round(max(min(n_rows / 125, 8, 8 * math.sqrt(_REPLICA_ROWS / n_rows)), 2))
+
+
+def n_replicas(n_rows: int, n_parameters: int, n_members: int) -> int:
+    """Grow with the rows, while each replica has work worth a task."""
     work = n_rows * n_parameters
-    if n_rows < 2 * SMALL or (n_rows < LARGE and work < 2.5e8):
-        return 1
-    wanted = min(math.sqrt(n_rows / 125_000), work / 1e9, 64)
-    return 2 ** int(math.log2(max(wanted, 2)))
-
-
-def batch_size(n_rows: int, n_replicas: int) -> int:
-    """Take smaller batches on more replicas, since each makes fewer steps."""
-    alone = 64 * 2 ** sum(n_rows >= size for size in (SMALL, 100_000, 300_000))
-    enough = 8 if alone == 512 else 2  # So many replicas still make enough steps.
-    return max(16, alone >> int(math.log(max(n_replicas / enough, 1), 4)))
-
-
-def learning_rate(n_rows: int, n_replicas: int) -> float:
-    return 0.007 if n_rows >= (LARGE if n_replicas > 4 else 4 * LARGE) else 0.01
+    shares = n_rows / _REPLICA_ROWS
+    wanted = min(shares, 4 * math.sqrt(shares), work / 2.5e8, 256)
+    # A second core pays sooner than a third, since two replicas lose next to nothing.
+    least = 2 if n_members < 8 and n_rows >= 2000 and work >= 2.5e8 else 1
+    return max(2 ** round(math.log2(max(wanted, 1))), least)
 
 
 def rounds_per_pass(n_rows: int, n_replicas: int, max_iter: int) -> int:
     """Merge often enough, over the whole fit, for the outer momentum to build up."""
-    most = 320 if n_rows >= LARGE else 140  # A round still needs several steps.
+    most = _clip(n_rows / 150, 140, 320)  # A round still needs several steps.
     return min(math.ceil(min(n_replicas**2.75, most) / max_iter), 32)
 
 
 def inner_momentum(steps_per_round: float) -> float:
     """Give the most that Adam's momentum may be without lagging behind the rounds."""
-    return max(1 - 6 / steps_per_round, 0.2)
+    return _clip(1 - 6 / steps_per_round, 0.2, MOMENTUM)
 
 
 def outer_momentum(n_replicas: int) -> float:

@@ -1,6 +1,7 @@
 """One fit, from users' data to a model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from math import isnan
 
 import numpy as np
@@ -8,25 +9,39 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.labels import require_weighted_classes
 from .._data.schema import Schema
-from .._data.split import Folds
 from .._data.summaries import Summary, summarise_data
 from .._model.encoder import Encoder
+from .._model.explanations import describe_inputs
 from .._model.fit import Fit
-from .._model.network import Loss, Network, initialise
-from .._model.objectives import (
-    ClassCounts,
-)
+from .._model.network import Loss, Network
+from .._model.objectives import ClassCounts
 from .._model.predictor import Model
-from .callbacks import Callback, EarlyStopping, WeightDecayController
+from .._model.ramps import RampPlacer
+from .._model.rows import Rows
+from .._model.trend import with_trends
+from . import defaults
+from .architecture import plan_architecture, start_network
+from .blending import rescale
+from .callbacks import steering
 from .checkpoints import Checkpoint
-from .config import TrainingConfig, choose_architecture, choose_config
-from .data import Part, encode_data
+from .config import TrainingConfig
+from .data import Part, TrainingData, encode_data
+from .divergence import require_useful
 from .jobs import TrainingJob, TrainState
+from .members import (
+    Candidate,
+    Lineup,
+    count_members,
+    plan_candidates,
+    plan_warm_start,
+    select_members,
+)
 from .params import NetworkParams
 from .progress import Listener, Reporter
 from .seeds import Use, derive, draw_seed
 from .shards import require_memory
-from .trainer import require_useful, train
+from .trainer import train
+from .variations import PLAIN
 
 
 def fit(
@@ -37,103 +52,201 @@ def fit(
     follow: Callable,
     listeners: Sequence[Listener] = (),
 ) -> Fit:
-    """Train on paired data, carrying on from ``previous`` if it is given."""
-    known = previous.model.encoder.schema if previous else None
+    """Train on paired data, carrying on from ``previous`` if it is given.
+
+    ``follow`` adapts an earlier model to a summary of the new data.
+    """
+    # Summarise, and plan.
+    summary = _summarise(params, data, validation, previous)
+    if previous is None:
+        encoder, seed = start_encoder(params, summary), draw_seed(params.random_state)
+        candidates = plan_candidates(params, encoder, summary, validation is not None)
+    else:
+        model = follow(previous.model, summary, summary.n_rows, params)
+        encoder, seed = model.encoder, previous.seed
+        candidates = plan_warm_start(
+            params, model, previous, summary, validation is not None
+        )
+    checkpoint = open_checkpoint(params, [data, validation], encoder, candidates, seed)
+    seed = checkpoint.seed if checkpoint else seed
+
+    # Encode and mix.
+    shards = encode_for(
+        candidates, [Part(data, summary.sizes)], validation, encoder, seed
+    )
+    stages = _Stages(shards, summary.n_rows, seed, previous, checkpoint, listeners)
+    stages.announce(candidates)
+
+    # Try the candidates, and choose the members.
+    lineup = Lineup(candidates, previous.model.weights if previous else (1.0,))
+    if candidates[0].trial is not None:
+        n_members = count_members(params, summary.n_rows)
+        lineup = select_members(
+            candidates, n_members, shards, summary.n_rows, seed, stages.try_out
+        )
+
+    # Train them on all the rows.
+    result = stages.stopped or stages.train(lineup)
+    return finish(result, shards.sample(defaults.SAMPLE_ROWS))
+
+
+def _summarise(
+    params: NetworkParams,
+    data: Dataset,
+    validation: Dataset | None,
+    previous: Fit | None,
+) -> Summary:
     require_memory(data.executor, 4 * (data.n_rows or 0) * data.sample.shape[1])
+    known = previous.model.encoder.schema if previous else None
     summary = summarise_data(data, params.task, known)
     if previous is None:
         require_classes(summary, [params])
-    seed = draw_seed(params.random_state) if previous is None else previous.seed
-    if previous is None:
-        encoder = start_encoder(params, summary)
-        model = start_model(params, encoder, summary, seed)
-    else:
-        model = follow(previous.model, summary, summary.n_rows, params)
-    encoder = model.encoder
-    config = choose_config(
-        params, model, summary.sizes, validation is not None, summary.evenness
-    )
     if validation is not None:
-        summarise_validation(params, validation, encoder.schema)
+        summarise_validation(params, validation, summary.schema)
+    return summary
 
-    callbacks = steering(encoder, summary.n_rows)
-    if params.checkpoint is not None:
-        facts: list = [
-            params._replace(checkpoint=None, verbose=0, random_state=None),
+
+def open_checkpoint(
+    params: NetworkParams,
+    datasets: Sequence[Dataset | None],
+    encoder: Encoder,
+    candidates: Sequence[Candidate],
+    seed: int,
+) -> Checkpoint | None:
+    """Find the file of this fit, if the parameters ask for one."""
+    if params.checkpoint is None:
+        return None
+    facts: list = [params._replace(checkpoint=None, verbose=0, random_state=None)]
+    facts += [] if params.random_state is None else [seed]
+    for architecture, config, trial, network in candidates:
+        # Where the ramps lie depends on how the CPU rounds; the data decides it anyway.
+        facts += [
+            replace(architecture, ramps=()),
+            len(architecture.ramps),
             config,
+            trial,
         ]
-        facts += [] if params.random_state is None else [seed]
-        facts += (
-            [] if previous is None else [[*n.arrays().values()] for n in model.networks]
-        )
-        datasets = [data] if validation is None else [data, validation]
-        checkpoint = Checkpoint(params.checkpoint, datasets, encoder, facts, seed)
-        seed = checkpoint.seed
-        callbacks.append(checkpoint.stage(0))
+        facts += [] if network is None else [[*network.arrays().values()]]
+    given = [data for data in datasets if data is not None]
+    return Checkpoint(params.checkpoint, given, encoder, facts, seed)
 
-    shards = encode_data(
-        [Part(data, summary.sizes)],
+
+def encode_for(
+    candidates: Sequence[Candidate],
+    parts: Sequence[Part],
+    validation: Dataset | None,
+    encoder: Encoder,
+    seed: int,
+) -> TrainingData:
+    """Encode the data once, in a way that suits all these networks."""
+    return encode_data(
+        parts,
         validation,
         encoder,
         seed,
-        n_replicas=config.n_replicas,
-        mix=config.mix,
-        with_folds=config.held_fraction > 0,
-    )
-    job = make_job(
-        model.network, config, derive(seed, previous.n_iter if previous else 0)
+        n_replicas=max(each.config.n_replicas for each in candidates),
+        mix=candidates[0].config.mix,
+        with_folds=any(each.trial or each.config.held_fraction for each in candidates),
+        with_statistics=True,
     )
 
-    def finish(states: list[TrainState]) -> Fit:
-        return conclude(job, states[0], encoder, seed, previous)
 
-    for listener in listeners:
-        listener.start(config.max_iter)
-    states = train(
-        [job], shards, [*callbacks, Reporter(listeners, finish, summary.n_rows)]
-    )
-    return finish(states)
+@dataclass
+class _Stages:
+    """Runs a fit's trials and then its members, with the callbacks of each.
 
+    ``stopped`` is what the fit keeps if a listener ends it during the trials.
+    """
 
-def steering(encoder: Encoder, n_rows: int) -> list[Callback]:
-    """Give the callbacks that act on held-out losses."""
-    return [
-        EarlyStopping(),
-        WeightDecayController(encoder.target.baseline()[1], n_rows),
-    ]
+    data: TrainingData
+    n_rows: int
+    seed: int
+    previous: Fit | None
+    checkpoint: Checkpoint | None
+    listeners: Sequence[Listener]
+    stopped: Fit | None = None
 
+    def announce(self, candidates: Sequence[Candidate]) -> None:
+        n_passes = max(each.config.max_iter for each in candidates)
+        n_passes += max(each.trial.max_iter if each.trial else 0 for each in candidates)
+        for listener in self.listeners:
+            listener.start(n_passes)
 
-def make_job(
-    network: Network, config: TrainingConfig, seed: int, part: int = 0
-) -> TrainingJob:
-    held = Folds.share(config.held_fraction) if config.held_fraction else Folds()
-    return TrainingJob(network, config, seed, held, part=part)
+    def try_out(self, jobs: list[TrainingJob], data: TrainingData) -> list[TrainState]:
+        def leader(states: list[TrainState]) -> Fit:
+            i = min(range(len(jobs)), key=lambda i: states[i].latest_loss)
+            lineup = Lineup([], (1.0,))
+            return conclude([jobs[i]], [states[i]], lineup, data.encoder, self.seed)
+
+        reporter = Reporter(self.listeners, leader, self.n_rows)
+        states = self._run(0, jobs, data, reporter)
+        self.stopped = leader(states) if reporter.has_stopped else None
+        return states
+
+    def train(self, lineup: Lineup) -> Fit:
+        encoder, previous = self.data.encoder, self.previous
+        jobs = [
+            member.job(
+                encoder, derive(self.seed, previous.n_iter if previous else 0, i)
+            )
+            for i, member in enumerate(lineup.members)
+        ]
+
+        def keep(states: list[TrainState]) -> Fit:
+            return conclude(jobs, states, lineup, encoder, self.seed, previous)
+
+        reporter = Reporter(self.listeners, keep, self.n_rows)
+        states = self._run(1, jobs, self.data, reporter)
+        baseline = encoder.target.baseline()[1]
+        for job, state in zip(jobs, states, strict=True):
+            # A fitted network starts out worse than a constant if the target changed.
+            floor = max(baseline, state.losses[0]) if previous else baseline
+            require_useful(state, floor, job.config)
+        return keep(states)
+
+    def _run(
+        self,
+        stage: int,
+        jobs: list[TrainingJob],
+        data: TrainingData,
+        reporter: Reporter,
+    ) -> list[TrainState]:
+        callbacks = steering(data.encoder.target.baseline()[1], self.n_rows)
+        callbacks += [self.checkpoint.stage(stage)] if self.checkpoint else []
+        return train(jobs, data, callbacks + [reporter] * bool(self.listeners))
 
 
 def conclude(
-    job: TrainingJob,
-    state: TrainState,
+    jobs: Sequence[TrainingJob],
+    states: Sequence[TrainState],
+    lineup: Lineup,
     encoder: Encoder,
     seed: int,
     previous: Fit | None = None,
 ) -> Fit:
-    """Keep a finished job's network, and add its curves to any earlier ones."""
-    baseline = encoder.target.baseline()[1]
-    # A fitted network can start out worse than a constant, if the target has changed.
-    require_useful(
-        state, max(baseline, state.losses[0]) if previous else baseline, job.config
-    )
-    model = Model(encoder, (state.result,))
+    """Make a model of trained members, and add the leader's curves to earlier ones."""
+    networks = tuple(rescale(s.result, lineup.scale, encoder.target) for s in states)
+    if lineup.objective is not None and lineup.objective is not encoder.target:
+        encoder = replace(encoder, target=lineup.objective)
+    model, leader = Model(encoder, networks, lineup.weights), states[0]
     earlier = previous or Fit(model, seed)
     return Fit(
         model,
         seed,
-        (state.config(job).resolved(),),
-        earlier.n_iter + len(state.losses),
-        earlier.losses + state.losses,
+        tuple(s.config(job).resolved() for job, s in zip(jobs, states, strict=True)),
+        earlier.n_iter + len(leader.losses),
+        earlier.losses + leader.losses,
         earlier.validation_losses
-        + (() if job.config.tolerance else state.validation_losses),
+        + (leader.validation_losses or lineup.validation_losses),
     )
+
+
+def finish(result: Fit, sample: Rows) -> Fit:
+    """Find a trained model's trends and importances, on a sample of its rows."""
+    model = with_trends(result.model, sample)
+    n_visits = model.encoder.n_rows * result.n_iter
+    importances, background = describe_inputs(model, sample, n_visits, result.seed)
+    return replace(result, model=model, importances=importances, background=background)
 
 
 def summarise_validation(
@@ -141,7 +254,7 @@ def summarise_validation(
 ) -> None:
     """Check the validation set before any training."""
     try:
-        summarise_data(validation, params.task, schema)
+        summarise_data(validation, params.task, schema, grow=False)
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from error
 
@@ -167,12 +280,13 @@ def start_encoder(params: NetworkParams, summary: Summary) -> Encoder:
 def start_model(
     params: NetworkParams, encoder: Encoder, summary: Summary, seed: int
 ) -> Model:
-    """Draw a network that starts out near the best constant prediction."""
-    architecture = choose_architecture(params, encoder, summary.numbers)
-    network = initialise(architecture, derive(seed, Use.INITIALISE))
-    outputs = f"translations_{len(architecture.hidden)}"
-    network.array(outputs)[:] = -encoder.target.baseline()[0]
-    return Model(encoder, (network,))
+    """Draw the networks of a model that learns online from the start."""
+    ramps = RampPlacer(encoder, summary.numbers)
+    architecture = plan_architecture(params, encoder, ramps, PLAIN)
+    n = count_members(params, summary.n_rows)
+    seeds = [seed, *(derive(seed, Use.MEMBER, i) for i in range(1, n))]
+    networks = tuple(start_network(architecture, encoder, each) for each in seeds)
+    return Model(encoder, networks, (1 / n,) * n)
 
 
 def train_one_pass(

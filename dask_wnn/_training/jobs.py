@@ -47,6 +47,11 @@ class TrainState:
     def result(self) -> Network:
         return self.best or self.network
 
+    @property
+    def latest_loss(self) -> float:
+        """The last held-out loss or, without any, the last training loss."""
+        return (self.validation_losses or self.losses)[-1]
+
     def config(self, job: TrainingJob) -> TrainingConfig:
         """Give the job's settings, with the weight decay that it has by now."""
         return job.config.scaled(decay=self.decay_factor)

@@ -45,7 +45,7 @@ class Reporter(Callback):
     ) -> list[TrainState]:
         if not self.listeners:
             return states
-        lead = min(states, key=lambda s: (s.validation_losses or s.losses)[-1])
+        lead = min(states, key=lambda state: state.latest_loss)
         report = PassReport(
             lead.losses[-1],
             lead.validation_losses[-1] if lead.validation_losses else None,

@@ -5,7 +5,9 @@ from typing import Any
 
 from sklearn.utils import check_random_state
 
-Use = IntEnum("Use", "INITIALISE ENCODE JOIN TURN DEAL ORDER STEP GROW MEMBER FOLD")
+Use = IntEnum(
+    "Use", "INITIALISE ENCODE JOIN TURN DEAL ORDER STEP GROW MEMBER FOLD TRIAL"
+)
 _MASK = 2**63 - 1
 
 

@@ -1,0 +1,118 @@
+"""Choose a network's shape, and draw its first weights."""
+
+from typing import Any
+
+import numpy as np
+
+from .._kernels.layout import Architecture
+from .._model.encoder import Encoder
+from .._model.network import Network, initialise
+from .._model.predictor import Model
+from .._model.ramps import RampPlacer
+from .._model.sources import Source
+from . import defaults
+from .params import NetworkParams
+from .seeds import Use, derive
+from .variations import Variation
+
+
+def per_layer(value: Any, n_layers: int, name: str) -> tuple:
+    """Give one value of a parameter for each hidden layer."""
+    values = (value,) * n_layers if np.isscalar(value) else tuple(value)
+    if len(values) != n_layers:
+        raise ValueError(
+            f"{name} has {len(values)} entries, but there are {n_layers} hidden "
+            "layers; give one value, or one for each layer in hidden_layer_sizes."
+        )
+    return values
+
+
+def _choose_hidden(params: NetworkParams, variation: Variation, n_rows: int) -> tuple:
+    if not isinstance(params.hidden_layer_sizes, str):
+        return tuple(map(int, np.atleast_1d(params.hidden_layer_sizes)))
+    listed = [len(v) for v in (params.activation, params.dropout) if not np.isscalar(v)]
+    depth, last = listed[0] if listed else len(variation.hidden), variation.hidden[-1]
+    widths = (*variation.hidden, *[last] * depth)[:depth]
+    return tuple(defaults.layer_width(units, n_rows) for units in widths)
+
+
+def _count_ramps(params: NetworkParams, variation: Variation, ramps: RampPlacer) -> int:
+    if params.n_ramps != "auto":
+        return int(params.n_ramps)
+    # They would multiply the work of a given single layer, and fade only where
+    # dilations learn.
+    given = params.hidden_layer_sizes
+    is_shallow = not isinstance(given, str) and np.size(given) == 1
+    if is_shallow or params.scaling is None or params.solver == "sgd":
+        return 0
+    return ramps.affordable(variation.n_ramps, defaults.MAX_RAMPS)
+
+
+def plan_architecture(
+    params: NetworkParams, encoder: Encoder, ramps: RampPlacer, variation: Variation
+) -> Architecture:
+    """Give the shape that the parameters ask for, and the variation's for the rest."""
+
+    def is_seen(source: Source) -> bool:
+        is_statistic = source.role in ("statistic", "count")
+        return (variation.calendar or not source.part) and (
+            variation.statistics or not is_statistic
+        )
+
+    # A column without a vector still speaks through its statistics.
+    tallied = {each.index for each in encoder.statistics if variation.statistics}
+    embeddings = []
+    for source, size, has_vector in encoder.embeddings:
+        has_vector &= size <= variation.max_levels or source not in tallied
+        width = defaults.embedding_width(size, variation.embedding_width)
+        embeddings.append((size, width * (has_vector and is_seen(source))))
+    hidden, target = _choose_hidden(params, variation, encoder.n_rows), encoder.target
+    activation = params.with_defaults(activation=variation.activation).activation
+    n_entries = encoder.n_bag_entries
+    return Architecture(
+        encoder.n_numbers,
+        tuple(embeddings),
+        hidden,
+        per_layer(activation, len(hidden), "activation"),
+        target.n_outputs,
+        target.loss,
+        bool(params.skip_connection),
+        ramps.place(_count_ramps(params, variation, ramps)),
+        bag=(n_entries, n_entries and defaults.bag_width(target.n_outputs)),
+        ignored=tuple(i for i, s in enumerate(encoder.numbers) if not is_seen(s)),
+        loss_parameters=target.loss_parameters,
+    )
+
+
+def start_network(architecture: Architecture, encoder: Encoder, seed: int) -> Network:
+    """Draw a network that starts out near the best constant prediction."""
+    network = initialise(architecture, derive(seed, Use.INITIALISE))
+    outputs = f"translations_{len(architecture.hidden)}"
+    network.array(outputs)[:] = -encoder.target.baseline()[0]
+    return network
+
+
+def require_same_shape(params: NetworkParams, model: Model) -> None:
+    """Refuse to carry on training a model that the parameters no longer describe."""
+    old = model.network.architecture
+    asked = params.with_defaults(
+        hidden_layer_sizes=old.hidden,
+        activation=old.activations,
+        n_members=len(model.networks),
+        n_ramps=old.ramps_per_column,
+    )
+    sizes = asked.hidden_layer_sizes
+    hidden = (sizes,) if np.isscalar(sizes) else tuple(sizes)
+    if (
+        hidden != old.hidden
+        or per_layer(asked.activation, len(hidden), "activation") != old.activations
+        or asked.n_members != len(model.networks)
+        or asked.skip_connection != old.skip
+        or (asked.scaling is not None) != model.encoder.scaling.active
+        or (old.ramps and asked.n_ramps != old.ramps_per_column)
+    ):
+        raise ValueError(
+            "partial_fit and warm_start cannot change hidden_layer_sizes, activation, "
+            "n_members, skip_connection, scaling or n_ramps; fit with warm_start=False "
+            "to start afresh."
+        )

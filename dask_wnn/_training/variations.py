@@ -1,0 +1,90 @@
+"""The ways in which networks differ, where their parameters are left on "auto".
+
+No one network suits all tables: the best weight decay alone spans a factor of a
+hundred. ``CANDIDATES`` was chosen by forward selection, for the held-out error of the
+blend, among random variations on two dozen public tables.
+"""
+
+from typing import NamedTuple
+
+
+class Variation(NamedTuple):
+    """One kind of network.
+
+    ``effort`` and ``decay`` are factors on the automatic passes and weight decay.
+    ``lasso`` and ``group_lasso`` are in standard errors of a gradient: a weight, or an
+    input's whole column of them, stays at zero unless the data pulls harder than that.
+    ``table_ridge`` holds back the vectors of categories and words likewise.
+
+    Columns of over ``max_levels`` values get no vectors, which can learn ids by
+    heart. ``calendar`` and ``statistics`` say whether those inputs are seen.
+    """
+
+    hidden: tuple[int, ...] = (160, 64)
+    activation: str = "mexican_hat"
+    n_ramps: int = 0
+    effort: float = 1.0
+    decay: float = 1.0
+    lasso: float = 0.0
+    group_lasso: float = 0.0
+    table_ridge: float = 0.0
+    input_dropout: float = 0.0
+    input_noise: float = 0.0
+    embedding_width: int = 12
+    max_levels: int = 2**31
+    calendar: bool = True
+    statistics: bool = True
+
+
+PLAIN = Variation()
+LONE = Variation((128, 64), "morlet", 6, 0.6, 0.4, 0.1, 0.1, 1.5, embedding_width=6)
+
+_SHALLOW = Variation((48,), "morlet", table_ridge=2, embedding_width=5, max_levels=64)
+_DEEP = Variation((64, 32, 32), "morlet", effort=0.15, table_ridge=1)
+# In an order that makes any first few of them a good set too.
+CANDIDATES = (
+    _SHALLOW._replace(effort=0.5, decay=0.26, lasso=0.26, group_lasso=0.16),
+    _DEEP._replace(
+        n_ramps=12,
+        decay=0.33,
+        lasso=0.1,
+        group_lasso=0.15,
+        table_ridge=2,
+        embedding_width=5,
+    ),
+    Variation(
+        (32, 32),
+        "tanh",
+        4,
+        0.5,
+        1.3,
+        table_ridge=2,
+        input_dropout=0.05,
+        embedding_width=5,
+        calendar=False,
+    ),
+    Variation((160, 64), "mexican_hat", 4, 0.4, 0.25, table_ridge=1),
+    _DEEP._replace(n_ramps=4, decay=1.7, lasso=1.0),
+    _SHALLOW._replace(
+        n_ramps=24,
+        effort=0.7,
+        decay=0.14,
+        group_lasso=0.2,
+        input_dropout=0.05,
+        calendar=False,
+    ),
+    Variation(
+        (96, 48),
+        "morlet",
+        4,
+        0.15,
+        0.44,
+        0.6,
+        table_ridge=1,
+        input_noise=0.15,
+        max_levels=64,
+        statistics=False,
+    ),
+    _DEEP._replace(activation="gaussian", decay=0.2, table_ridge=0.4, statistics=False),
+    _DEEP._replace(n_ramps=24, decay=0.18, input_noise=0.15),
+)
