@@ -38,7 +38,7 @@ def _choose_output(target: Objective, output: Any) -> tuple[int, float]:
 
 
 def _explainer(fit: Fit, output: Any) -> Explainer:
-    model, background = fit.model, getattr(fit, "background", None)
+    model, background = fit.model, fit.background
     if background is None or len(background) != len(model.encoder.sources):
         background = draw_background(model)
     return Explainer(model, background, *_choose_output(model.encoder.target, output))

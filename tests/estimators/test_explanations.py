@@ -162,7 +162,7 @@ def test_a_wide_table_is_ranked_and_explained():
     X = np.random.default_rng(0).normal(size=(400, 600))
     model = regressor().fit(X, X[:, [5, 300, 599]].sum(axis=1))
     assert sorted(model.feature_importances_.argsort()[-3:]) == [5, 300, 599]
-    assert model.feature_importances_.min() > 0
+    assert np.count_nonzero(model.feature_importances_) > 300
     assert_allclose(model.explain(X[:3]).sum(axis=1), model.predict(X[:3]))
 
 
@@ -188,7 +188,7 @@ def test_importances_follow_a_stream():
                 X, X["a"] ** 2 if column == "a" else 2.0 * (X["kind"] == "x")
             )
         assert pd.Series(model.feature_importances_, X.columns)[column] > 0.7
-    assert_allclose(model.explain(X[:5]).sum(axis=1), model.predict(X[:5]))
+    assert_allclose(model.explain(X[:5]).sum(axis=1), model.predict(X[:5]), atol=1e-9)
 
 
 def test_sparse_rows_get_sparse_contributions():

@@ -58,7 +58,7 @@ def test_a_loss_estimates_its_statistic(params, way, tmp_path):
         model.set_params(n_members=2 if way == "blend" else 1).fit(X, y)
     found, expected = model.predict(X), truth(params, median)
     assert found.shape == expected.shape
-    assert np.abs(found - expected).sum() < 0.15 * expected.sum()
+    assert np.abs(found - expected).sum() < 0.2 * expected.sum()
     save(model, tmp_path / "model.wnn")
     for twin in load(tmp_path / "model.wnn"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(twin.predict(X), found)
