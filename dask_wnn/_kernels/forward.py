@@ -153,4 +153,5 @@ def forward(
             chance = np.float64(dropout[i])
             for at in range(0, layer.n_out * stride, stride):
                 drop(work + (layer.slope + at), lanes, chance, counter)
-                counter = drop(work + (layer.output + at), lanes, chance, counter)
+                drop(work + (layer.output + at), lanes, chance, counter)
+                counter += 1

@@ -10,6 +10,8 @@ from .activations import ACTIVATIONS
 from .losses import LOSSES
 from .simd import LANES
 
+LARGEST_TILE = 128  # Rows.
+
 
 class Ramp(NamedTuple):
     """One more input: clip((x - centre) gain, -1, 1) - shift, for number ``source``."""
@@ -114,8 +116,8 @@ RAMP = np.dtype([("source", np.int32), *((n, np.float32) for n in Ramp._fields[1
 PLAN = record(
     "n_hidden n_numbers n_dilated n_inputs n_embeddings n_targets loss size tile stride"
     " input_dilations table_dilations table_moments n_loss_parameters widest_table"
-    " gradient inverse_dilations inputs extras gains tallies squares"
-    " n_outputs by_row by_row_stride"
+    " gradient inverse_dilations inputs extras gains squares"
+    " input_slopes n_outputs by_row by_row_stride"
     " transposed transposed_stride table_errors table_errors_stride",
     "dilation_limit",
 )
@@ -251,7 +253,7 @@ def lay_out(architecture: Architecture) -> Layout:
     start = {name: place[0] for name, place in places.items()}
     hidden, n_inputs = architecture.hidden, architecture.n_inputs
     # A tile should stay in cache, but each one makes a pass over all the weights.
-    tile = 128 if size > 20_000 else 64
+    tile = LARGEST_TILE if size > 20_000 else 64
     stride = cache_friendly(tile)
     scratch = _Arena()
 
@@ -290,7 +292,7 @@ def lay_out(architecture: Architecture) -> Layout:
         "inputs": inputs,
         "extras": take_units(n_embeddings + architecture.n_targets + 1),
         "gains": take_units(len(tables)),
-        "tallies": scratch.take(2 * len(tables)),
+        "input_slopes": scratch.take(n_inputs),
         "squares": scratch.take(len(tables)),
         "n_outputs": architecture.n_outputs,
         "inverse_dilations": scratch.take(size - start["input_dilations"]),

@@ -33,16 +33,8 @@ from .simd import (
     swap_float_mode,
     total,
 )
-from .tables import (
-    accumulate,
-    blur,
-    finish_inputs,
-    look_up,
-    measure,
-    rescale,
-    set_gains,
-    update_entries,
-)
+from .table_updates import accumulate, measure, rescale, update_entries
+from .tables import look_up
 
 _RECORDS = (reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE, RAMP))
 _LAYOUT = (*_RECORDS, reads(float32))
@@ -177,7 +169,7 @@ def _add_outputs(
         *(*_LAYOUT, reads(float32, 2), reads(float32), writes(float32)),
         *(reads(float32, 2), *_BAG, reads(int32), reads(from_dtype(SETTINGS))),
         *(reads(from_dtype(GROUP)), reads(float32), reads(float64), int64, int64),
-        *(writes(int32), writes(int32), writes(float32), writes(float64, 2)),
+        *(*(writes(int32),) * 3, writes(float32), writes(float64, 2)),
     )
 )
 def run_batches(
@@ -201,7 +193,8 @@ def run_batches(
     steps_taken: int,
     seed: int,
     slot_of: np.ndarray,
-    slots: np.ndarray,
+    counts: np.ndarray,
+    entry_of: np.ndarray,
     sums: np.ndarray,
     outputs: np.ndarray,
 ) -> tuple[bool, float, float, float]:
@@ -220,13 +213,10 @@ def run_batches(
     parameters, entries, fixed = start_of(state), start_of(vectors), start_of(constants)
     work, bag = next_line(start_of(scratch)), (bag_starts, bag_indices, bag_amounts)
     head, last = layers[plan.n_hidden], layers[len(layers) - 1]
-    gradient, touched = (
-        work + plan.gradient,
-        (items_of(slot_of), items_of(slots), start_of(sums)),
-    )
+    gradient, touched = work + plan.gradient, (slot_of, counts, entry_of, sums)
     weighted = rows.shape[1] > plan.n_numbers + plan.n_embeddings + plan.n_targets
-    batch_size, chance = settings.batch_size, settings.category_dropout
-    batch_size = batch_size if batch_size < len(order) else len(order)
+    noise = settings.category_dropout, settings.input_dropout, settings.table_noise
+    batch_size = settings.batch_size if settings.batch_size < len(order) else len(order)
     summed_loss, summed_weight, scale, log_decay = 0.0, 0.0, 1.0, 0.0
     sound, measured = True, False
     for i in range(len(order)):
@@ -251,22 +241,23 @@ def run_batches(
             )
             seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
             _gather(plan, rows, order, first, n_rows, lanes, inverses, work)
-            counter = _perturb(plan, ramps, settings, inverses, work, lanes, seed)
-            if len(tables):
-                counter = set_gains(
-                    plan, tables, inverses, work, lanes, settings.input_dropout, counter
-                )
-                sound = look_up(
-                    plan, tables, entries, scale, bag, positions, work, chance, seed
-                )
-                if not sound:
-                    break
-                if settings.table_noise > 0:
-                    deviation = settings.table_noise * scale
-                    counter = blur(
-                        plan, tables, bag, positions, work, deviation, counter
-                    )
-                finish_inputs(plan, work, n_rows, lanes)
+            # The tables draw from the seed downwards, and all else from above it.
+            counter = _perturb(plan, ramps, settings, inverses, work, lanes, seed + 1)
+            if len(tables) and not look_up(
+                plan,
+                tables,
+                entries,
+                scale,
+                inverses,
+                bag,
+                positions,
+                work,
+                lanes,
+                noise,
+                seed,
+            ):
+                sound = False
+                break
             counter = counter if learn else -1
             forward(
                 plan,
@@ -289,20 +280,39 @@ def run_batches(
                 backward(plan, layers, parameters, work, n_rows, lanes, first > start)
                 if len(tables):
                     accumulate(
-                        plan, tables, bag, positions, work, touched, chance, seed
+                        plan,
+                        tables,
+                        bag,
+                        positions,
+                        work,
+                        touched,
+                        settings,
+                        batch_size,
+                        seed,
                     )
 
         if learn and sound:
             rate, number = rates[batch], steps_taken + batch + 1
-            update(settings, plan, layers, groups, parameters, gradient, rate, number)
+            update(
+                settings, plan, layers, tables, groups, parameters, work, rate, number
+            )
             if len(tables):
                 scale /= 1.0 + rate * settings.table_decay
                 if scale < _SMALLEST_SCALE or (stop == len(order) and scale != 1):
                     rescale(entries, len(vectors), scale)
                     scale, log_decay, measured = 1.0, log_decay + np.log(scale), False
                 moments = parameters + (2 * plan.size + plan.table_moments)
+                rate *= settings.table_pace / scale
                 update_entries(
-                    plan, tables, entries, scale, moments, work, touched, settings, rate
+                    plan,
+                    tables,
+                    entries,
+                    moments,
+                    work,
+                    touched,
+                    settings,
+                    batch_size,
+                    rate,
                 )
         batch, start = batch + 1, stop
     swap_float_mode(mode)
@@ -343,7 +353,6 @@ def run_forward(
     entries, sound = start_of(vectors), True
     mode, zero = swap_float_mode(FLUSH_DENORMALS), np.int64(0)
     inverses = invert_dilations(plan, start_of(constants), parameters, work)
-    set_gains(plan, tables, inverses, work, plan.tile, 0.0, zero)
     for first in range(0, len(outputs), plan.tile):
         n_rows = len(outputs) - first if len(outputs) - first < plan.tile else plan.tile
         lanes, whole = (n_rows + LANES - 1) & -LANES, n_rows & -LANES
@@ -365,10 +374,21 @@ def run_forward(
         if len(tables):
             bag = bag_starts[first:], bag_indices, bag_amounts
             positions = counting[:n_rows]
-            sound = look_up(plan, tables, entries, 1.0, bag, positions, work, 0.0, zero)
+            sound = look_up(
+                plan,
+                tables,
+                entries,
+                1.0,
+                inverses,
+                bag,
+                positions,
+                work,
+                n_rows,
+                (0.0, 0.0, 0.0),
+                zero,
+            )
             if not sound:
                 break
-            finish_inputs(plan, work, n_rows, lanes)
         forward(plan, layers, parameters, inverses, work, n_rows, work, np.int64(-1))
         _add_outputs(plan, layers[plan.n_hidden], work, outputs, first, n_rows, weight)
     swap_float_mode(mode)

@@ -1,36 +1,41 @@
 """Dropout and noise, for training.
 
-Each function draws from ``counter`` on, and gives the counter to go on from.
+Hashing each draw would cost more than a narrow layer does. So draws are read from a
+fixed, shuffled pool of evenly spaced quantiles, from a place that a ``counter`` is
+hashed to. A function that takes a counter gives the one to go on from.
 """
 
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from .compile import inlined, step
-from .simd import LANES, Pointer, Vector, if_less, load, normal, store, uniform
+from .layout import LARGEST_TILE
+from .simd import LANES, Pointer, if_less, load, start_of, store
+
+_POOL_BITS = 11
+POOL = 2**_POOL_BITS  # Draws repeat after so many, and go on for a tile beyond.
+_RANKS = np.resize(np.random.RandomState(0).permutation(POOL), POOL + LARGEST_TILE)
+UNIFORM = ((_RANKS + 0.5) / POOL).astype(np.float32)
+NORMAL = np.array([*map(NormalDist().inv_cdf, UNIFORM.tolist())], np.float32)
 
 
 @inlined
-def dropout_factor(counter: int, chance: float) -> Vector:
-    """Draw zero with this chance, and otherwise what keeps the mean at one."""
-    return if_less(uniform(counter), chance, 0.0, 1 / (1 - chance))
-
-
-@inlined
-def is_dropped(counter: int, chance: float) -> bool:
-    """Make a single draw."""
+def place(counter: int) -> int:
+    """Hash a counter to a place in the pool."""
     bits = np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return np.int64(bits >> np.uint64(40)) < chance * 2.0**24  # type: ignore[return-value]
+    return np.int64(bits >> np.uint64(64 - _POOL_BITS))  # type: ignore[return-value]
 
 
 @step
-def drop(values: Pointer, lanes: int, chance: float, counter: int) -> int:
-    """Apply dropout to one unit or input."""
+def drop(values: Pointer, lanes: int, chance: float, counter: int) -> None:
+    """Zero values with this chance, and scale the others so as to keep the mean."""
+    draws, factor = start_of(UNIFORM) + place(counter), 1 / (1 - chance)
     for row in range(0, lanes, LANES):
-        store(values + row, load(values + row) * dropout_factor(counter + row, chance))
-    return counter + lanes
+        kept = load(values + row) * factor
+        store(values + row, if_less(load(draws + row), chance, 0.0, kept))
 
 
 @step
@@ -45,11 +50,11 @@ def add_noise(
     """Add noise to each number, of this deviation before its dilation."""
     for i in range(plan.n_numbers):
         numbers = work + (plan.inputs + i * plan.stride)
+        draws = start_of(NORMAL) + place(counter + i)
         spread = deviation * inverses[plan.input_dilations + i]
         for row in range(0, lanes, LANES):
-            store(numbers + row, load(numbers + row) + normal(counter) * spread)
-            counter += LANES
-    return counter
+            store(numbers + row, load(numbers + row) + load(draws + row) * spread)
+    return counter + plan.n_numbers
 
 
 @step
@@ -59,9 +64,8 @@ def drop_numbers(
     """Apply dropout to the numbers; a ramp shares the draws of its source."""
     for i in range(plan.n_dilated):
         source = i if i < plan.n_numbers else ramps[i - plan.n_numbers].source
-        values = work + (plan.inputs + i * plan.stride)
-        drop(values, lanes, chance, counter + source * lanes)
-    return counter + plan.n_numbers * lanes
+        drop(work + (plan.inputs + i * plan.stride), lanes, chance, counter + source)
+    return counter + plan.n_numbers
 
 
 @step
@@ -71,8 +75,8 @@ def drop_indices(
     """Turn indices into zero, which stands for a value never seen."""
     for i in range(plan.n_embeddings):
         indices = work + (plan.extras + i * plan.stride)
+        draws = start_of(UNIFORM) + place(counter + i)
         for row in range(0, lanes, LANES):
             index = load(indices + row)
-            store(indices + row, if_less(uniform(counter), chance, 0.0, index))
-            counter += LANES
-    return counter
+            store(indices + row, if_less(load(draws + row), chance, 0.0, index))
+    return counter + plan.n_embeddings

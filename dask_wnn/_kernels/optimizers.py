@@ -62,7 +62,7 @@ def _descend_layer(
     plan: Any,
     layer: Any,
     parameters: Pointer,
-    gradient: Pointer,
+    work: Pointer,
     factors: tuple,
 ) -> None:
     """Move a layer's weights and, while they are at hand, derive two gradients.
@@ -71,8 +71,8 @@ def _descend_layer(
     log a is -(w·dw + b db). Likewise an input's dilation and its weights.
     """
     n_in, size = layer.n_in, plan.size
-    n_dilated = plan.n_dilated if layer.source == plan.inputs else 0
-    inputs = gradient + plan.input_dilations
+    gradient, slopes = work + plan.gradient, work + plan.input_slopes
+    reads_inputs = layer.source == plan.inputs
     for unit in range(layer.n_out):
         start, summed = layer.weights + unit * layer.stride, splat(0.0)
         for j in range(0, n_in, LANES):
@@ -81,15 +81,25 @@ def _descend_layer(
                 g = keep_first(g, n_in - j)  # The padding must stay zero.
             product = load(parameters + (start + j)) * g
             summed += product
-            if j < n_dilated:
-                if j + LANES > n_dilated:
-                    product = keep_first(product, n_dilated - j)
-                store(inputs + j, load(inputs + j) - product)
+            if reads_inputs:
+                store(slopes + j, load(slopes + j) - product)
             _descend(code, parameters + (start + j), size, g, factors)
         if layer.activation >= 0:
             at = layer.translations + unit
             moved = total(summed) + parameters[at] * gradient[at]
             gradient[layer.dilations + unit] = -moved
+
+
+@inlined
+def _pool_slopes(plan: Any, tables: np.ndarray, work: Pointer) -> None:
+    """Hand the inputs' slopes to their dilations, of which a table has only one."""
+    gradient, slopes = work + plan.gradient, work + plan.input_slopes
+    for j in range(0, plan.n_dilated, LANES):
+        slope = keep_first(load(slopes + j), plan.n_dilated - j)
+        store(gradient + (plan.input_dilations + j), slope)
+    for i in range(len(tables)):
+        for j in range(tables[i].input, tables[i].input + tables[i].width):
+            gradient[plan.table_dilations + tables[i].number] += slopes[j]
 
 
 @inlined
@@ -103,9 +113,10 @@ def update(
     settings: Any,
     plan: Any,
     layers: np.ndarray,
+    tables: np.ndarray,
     groups: np.ndarray,
     parameters: Pointer,
-    gradient: Pointer,
+    work: Pointer,
     rate: float,
     number: int,
 ) -> None:
@@ -130,13 +141,18 @@ def update(
     if code == 0:
         seen = 1.0 - beta_2 ** float(number)
         boost, floor = boost * seen**0.5, floor * floor * seen
+    gradient = work + plan.gradient
+    for j in range(0, plan.n_inputs, LANES):
+        store(work + (plan.input_slopes + j), 0.0)
     for i in range(len(groups)):
+        if i == len(layers):
+            _pool_slopes(plan, tables, work)
         group = groups[i]
         pace = rate * group.pace
         keep, move = splat(1.0 / (1.0 + pace * group.decay)), splat(-pace * boost)
         factors = keep, move, splat(momentum), splat(beta_2), splat(floor)
         if i < len(layers):
-            _descend_layer(code, plan, layers[i], parameters, gradient, factors)
+            _descend_layer(code, plan, layers[i], parameters, work, factors)
         else:
             size = plan.size
             for at in range(group.start, group.start + group.size, LANES):

@@ -197,10 +197,6 @@ _register(
 )
 
 
-def _integers(value: int | list[int]) -> ir.Constant:
-    return ir.Constant(_INTS, value if isinstance(value, list) else [value] * LANES)
-
-
 def _bits(builder: Any, value: ir.Value) -> ir.Value:
     return builder.bitcast(value, ir.VectorType(INT, value.type.count))
 
@@ -219,7 +215,7 @@ def _rows(builder: Any, address: ir.Value, stride: ir.Value) -> list:
 
 
 def _first_lanes(builder: Any, count: ir.Value) -> ir.Value:
-    lanes = _integers(list(range(LANES)))
+    lanes = ir.Constant(_INTS, list(range(LANES)))
     return builder.icmp_signed("<", lanes, broadcast(builder, count))
 
 
@@ -369,41 +365,6 @@ def add_bits(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
 def subtract_bits(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
     """Subtract bit patterns as integers."""
     return builder.bitcast(builder.sub(_bits(builder, a), _bits(builder, b)), a.type)
-
-
-def _hash(builder: Any, counter: ir.Value) -> ir.Value:
-    bits = builder.add(broadcast(builder, counter), _integers(list(range(LANES))))
-    for multiplier in 0x21F0AAAD, 0x735A2D97:
-        bits = builder.xor(bits, builder.lshr(bits, _integers(15)))
-        bits = builder.mul(bits, _integers(multiplier))
-    return bits
-
-
-def _times(builder: Any, whole: ir.Value, factor: float) -> ir.Value:
-    factors = ir.Constant(_FLOATS, [factor] * LANES)
-    return builder.fmul(builder.sitofp(whole, _FLOATS), factors)
-
-
-@instruction(vector, types.int32)
-def uniform(builder: Any, counter: ir.Value) -> ir.Value:
-    """Hash ``counter`` to ``counter + 15`` into numbers in [0, 1)."""
-    top = builder.lshr(_hash(builder, counter), _integers(8))
-    return _times(builder, top, 2.0**-24)
-
-
-@instruction(vector, types.int32)
-def normal(builder: Any, counter: ir.Value) -> ir.Value:
-    """Hash likewise into nearly standard normal numbers: sums of four bytes.
-
-    A network learns to exploit the sharp edges of uniform noise.
-    """
-    bits = _hash(builder, counter)
-    bits = builder.xor(bits, builder.lshr(bits, _integers(15)))
-    for shift, mask in (8, _integers(0x00FF00FF)), (16, _integers(0xFFFF)):
-        high = builder.and_(builder.lshr(bits, _integers(shift)), mask)
-        bits = builder.add(builder.and_(bits, mask), high)
-    centred = builder.sub(bits, _integers(510))
-    return _times(builder, centred, (3 / (256**2 - 1)) ** 0.5)
 
 
 @instruction(types.void, pointer)

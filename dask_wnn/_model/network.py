@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._kernels.layout import Architecture, Layout, lay_out
+from .._kernels.layout import LARGEST_TILE, Architecture, Layout, lay_out
 from .._kernels.loops import run_batches, run_forward
 from .._kernels.optimizers import GROUP, SETTINGS
 from .._kernels.preprocessing import shuffle_runs
@@ -28,11 +28,11 @@ _BAG_SKIP = 1.0  # The bag starts at zero, so its weights on the outputs must no
 
 _NO_FLOATS, _NO_INTEGERS = np.empty(0, np.float32), np.empty(0, np.int32)
 _NO_BAG = _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
-_NO_SLOTS = _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
+_NO_SLOTS = _NO_INTEGERS, _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
 _NO_OUTPUTS = np.empty((0, 0))
 _ONE_BATCH = np.array([(2**62,) + (0,) * (len(SETTINGS) - 1)], SETTINGS)
 _NO_LEARNING = _ONE_BATCH, np.empty(0, GROUP), _NO_FLOATS, np.empty(0), 0, 0, *_NO_SLOTS
-_COUNTING = np.arange(1024, dtype=np.int32)  # More than the rows of any tile.
+_COUNTING = np.arange(LARGEST_TILE, dtype=np.int32)
 
 
 @dataclass(frozen=True)
@@ -226,11 +226,10 @@ def _slots(layout: Layout, batch_size: int, bag_starts: np.ndarray) -> tuple:
     per_row = len(layout.tables)
     if len(bag_starts):
         per_row += int(np.diff(bag_starts).max(initial=0))
-    count = min(layout.n_entries, batch_size * per_row) + 1
-    slots = np.empty(2 * count, np.int32)
-    slots[0] = 0
-    sums = np.empty(count * layout.widest_table, np.float32)
-    return np.zeros(layout.n_entries, np.int32), slots, sums
+    count = min(layout.n_entries, batch_size * per_row)
+    sizes = layout.n_entries, len(layout.tables), count
+    sums = np.zeros(count * layout.widest_table, np.float32)
+    return *(np.zeros(size, np.int32) for size in sizes), sums
 
 
 def count_steps(n_rows: int, batch_size: int) -> int:
