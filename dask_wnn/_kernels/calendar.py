@@ -15,6 +15,10 @@ FIELDS = (
 )
 FIELD = record("code first size")
 LATEST = 1e15  # Seconds either side of 1970; anything further counts as missing.
+_SINE, _COSINE = (
+    np.array([(-1) ** (n // 2) / math.factorial(n) for n in range(last, -1, -2)])
+    for last in (13, 12)
+)
 
 
 @inlined
@@ -27,9 +31,19 @@ def _month_and_day(days: int) -> tuple[int, int]:
     return (month + 2) % 12, day - (153 * month + 2) // 5
 
 
+@inlined
+def _sin_and_cos(turns: float) -> tuple[float, float]:
+    """Give those of 2 pi turns, within 1e-6, from the series for half the angle."""
+    half = math.pi * (turns - np.floor(turns + 0.5))
+    square, sine, cosine = half * half, 0.0, 0.0
+    for i in range(len(_SINE)):
+        sine, cosine = sine * square + _SINE[i], cosine * square + _COSINE[i]
+    return 2 * half * sine * cosine, 2 * cosine * cosine - 1
+
+
 @kernel(
     (
-        *(reads(float64, 1, "A"), reads(float64), reads(float64), reads(float64)),
+        *(writes(float64), reads(float64), reads(float64), reads(float64)),
         *(reads(from_dtype(FIELD)), writes(float32, 2), writes(float32, 2)),
     )
 )
@@ -44,32 +58,31 @@ def read_calendar(
 ) -> None:
     """Fill ``waves`` (2 periods, rows) and ``indices`` (fields, rows).
 
-    Local time t is seconds + offsets[the number of ``changes`` up to then]. A period
-    gives sin and cos of 2 pi t / period. A field gives its value - first + 1, or 0
-    if that is not in [0, size). Weekdays count from Monday, and the day of the year
-    is 31 month + day, which leap years do not shift. NaN gives zeros.
+    ``seconds`` is overwritten with the local time t, by adding offsets[the number of
+    ``changes`` up to then]. A period gives sin and cos of 2 pi t / period. A field
+    gives its value - first + 1, or 0 if that is not in [0, size). Weekdays count from
+    Monday, and the day of the year is 31 month + day, which leap years do not shift.
+    NaN gives zeros.
     """
     for row in range(len(seconds)):
-        if not abs(seconds[row]) < LATEST:
-            for i in range(2 * len(periods)):
-                waves[i, row] = 0
-            for i in range(len(fields)):
-                indices[i, row] = 0
-            continue
         passed, left = 0, len(changes)
         while left:
             half = left // 2
             passed += (left - half) * (changes[passed + half] <= seconds[row])
             left = half
-        local = seconds[row] + offsets[passed]
-        for i in range(len(periods)):
-            turns = local / periods[i]
-            angle = np.float32(2 * math.pi * (turns - math.floor(turns)))
-            waves[2 * i, row], waves[2 * i + 1, row] = math.sin(angle), math.cos(angle)
-        hours = math.floor(local / HOUR)
+        seconds[row] += offsets[passed]
+    for i in range(len(periods)):
+        sines, cosines, period = waves[2 * i], waves[2 * i + 1], periods[i]
+        for row in range(len(seconds)):
+            sine, cosine = _sin_and_cos(seconds[row] / period)
+            known = abs(seconds[row]) < LATEST
+            sines[row], cosines[row] = sine if known else 0, cosine if known else 0
+    for row in range(len(seconds)):
+        known = abs(seconds[row]) < LATEST
+        hours = math.floor(seconds[row] / HOUR) if known else 0
         days = hours // 24
         month, day = _month_and_day(days)
         values = hours % 24, (days + 3) % 7, day, month, 31 * month + day, days, hours
         for i in range(len(fields)):
             index = values[fields[i].code] - fields[i].first + 1
-            indices[i, row] = index if 0 <= index < fields[i].size else 0
+            indices[i, row] = index if known and 0 <= index < fields[i].size else 0

@@ -47,7 +47,7 @@ def select_entries(
         if not first <= starts[row] <= starts[row + 1] <= len(indices):
             return -1
         for at in range(starts[row], starts[row + 1]):
-            column, amount = indices[at], np.float64(amounts[at])
+            column, amount = indices[at], float(amounts[at])
             if not (0 <= column >> shift < len(buckets) - 1 and abs(amount) > 0):
                 continue
             low, stop = buckets[column >> shift], buckets[(column >> shift) + 1]

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from .._data.schema import Schema
 from .._data.summaries import BagCounts
+from .._data.table import Table
 from .._kernels.sparse import select_entries
 from .scaling import Scaling
 
@@ -158,9 +159,19 @@ class Bag:
     def _dense(self) -> Selection:
         return Selection(self.dense, np.ones(len(self.dense)), np.inf)
 
-    def write_numbers(self, bag: csr_array, columns: np.ndarray) -> None:
-        """Fill the first rows of ``columns`` from the dense columns."""
-        self.scaling.recipe.write(self._dense.apply(bag).toarray(), columns)
+    @cached_property
+    def is_read(self) -> bool:
+        return bool(len(self.entries) or len(self.dense))
+
+    def read(self, table: Table, columns: np.ndarray) -> csr_array | None:
+        """Fill the first rows of ``columns`` from ``dense``, and give any entries."""
+        if table.bag is None or table.bag.shape[0] != len(table):
+            raise ValueError(
+                "X lacks the words or sparse columns of the training data."
+            )
+        if len(self.dense):
+            self.scaling.recipe.write(self._dense.apply(table.bag).toarray(), columns)
+        return self.entries.apply(table.bag) if len(self.entries) else None
 
 
 def _take(seen: BagCounts, which: np.ndarray | slice) -> BagCounts:

@@ -69,10 +69,7 @@ class Encoder:
             summary.n_rows,
             Bag.fit(summary.schema, summary.bag, summary.n_rows),
         ).with_calendars(summary.numbers, periods=True)
-        indexed = {*encoder.dates, *summary.schema.categorical}
-        plain = [i for i, j in enumerate(summary.schema.numeric) if j not in indexed]
-        grids = choose_grids(summary.numbers, encoder.scaling, plain, summary.n_rows)
-        encoder = replace(encoder, grids=grids)
+        encoder = replace(encoder, grids=choose_grids(summary, encoder.scaling))
         n_means = target.n_outputs if target.loss == "softmax" else target.n_columns
         statistics = []
         for source, size, _ in encoder.embeddings:
@@ -106,7 +103,7 @@ class Encoder:
         columns, roles = self.schema.numeric, self.scaling.roles
         return (
             *(Source(columns[j], role, "", detail) for j, role, detail in roles),
-            *(s for each in (*self.calendars, *self.statistics) for s in each.sources),
+            *self._derived,
             *(Source(j, "value") for j in self.bag.dense.tolist()),
         )
 
@@ -156,8 +153,7 @@ class Encoder:
     @cached_property
     def n_numbers(self) -> int:
         """The length of ``numbers``, which on a wide table takes a while to list."""
-        derived = sum(len(each.sources) for each in (*self.calendars, *self.statistics))
-        return len(self.scaling.inputs) + derived + len(self.bag.dense)
+        return len(self.scaling.inputs) + len(self._derived) + len(self.bag.dense)
 
     @cached_property
     def n_features(self) -> int:
@@ -166,7 +162,8 @@ class Encoder:
     @cached_property
     def layout_digest(self) -> bytes:
         """A hash of what the inputs are, but not of their scales, which CPUs round."""
-        facts = self.schema, self.sources, self.embeddings, self.scaling.active
+        columns = self.schema.names, self.schema.kinds, self.schema.zones
+        facts = columns, self.sources, self.embeddings, self.scaling.active
         return _digest(repr(facts).encode(), self.bag.entries.columns)
 
     @cached_property
@@ -200,6 +197,11 @@ class Encoder:
         """Count the columns of an encoded row."""
         weighted = weighted or self.target.class_weights is not None
         return self.n_features + self.target.n_columns + weighted
+
+    @cached_property
+    def _derived(self) -> list[Source]:
+        waves = [source for each in self.calendars for source in each.sources]
+        return waves + [source for each in self.statistics for source in each.sources]
 
     @cached_property
     def _n_sources(self) -> int:
@@ -244,7 +246,11 @@ class Encoder:
                 f"columns, but the model has {expected[0][1]} and {expected[1][1]}."
             )
         columns, size = spare and spare.columns, cache_friendly(n_rows)
-        if columns is None or columns.shape[1] < size:
+        if (
+            columns is None
+            or len(columns) != self._n_sources
+            or columns.shape[1] < size
+        ):
             columns = np.empty((self._n_sources, size), np.float32)
         if self._recipe.write(numbers, columns):
             self.schema.refuse_infinity(np.isinf(numbers).any(axis=0))
@@ -254,7 +260,7 @@ class Encoder:
                 self.vocabularies, keys
             )
         for calendar in self.calendars:
-            seconds = np.asarray(numbers[:, self.dates[calendar.column]], np.float64)
+            seconds = numbers[:, self.dates[calendar.column]].astype(np.float64)
             read_calendar(seconds, *calendar.plan, columns[number:], columns[index:])
             number += 2 * len(calendar.waves)
             index += len(calendar.fields)
@@ -264,19 +270,12 @@ class Encoder:
         if self.statistics:
             look_up(*self._look_ups, n_rows, columns)
         if len(columns) > index:
-            write_trends(numbers, *self._trends, columns[index:])  # type: ignore[call-arg]
-        if not (self.n_bag_entries or len(self.bag.dense)):
+            trends, marks = self._trends
+            write_trends(numbers, trends, marks, columns[index:])
+        if not self.bag.is_read:
             return Inputs(columns, None, n_rows)
-        if table.bag is None or table.bag.shape[0] != n_rows:
-            raise ValueError(
-                "X lacks the words or sparse columns that the model reads."
-            )
-        if len(self.bag.dense):
-            self.bag.write_numbers(
-                table.bag, columns[self.n_numbers - len(self.bag.dense) :]
-            )
-        bag = self.bag.entries.apply(table.bag) if self.n_bag_entries else None
-        return Inputs(columns, bag, n_rows)
+        first = self.n_numbers - len(self.bag.dense)
+        return Inputs(columns, self.bag.read(table, columns[first:]), n_rows)
 
     def targets(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Give the encoded (rows, columns) targets, and the float64 weights."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.summaries import NumericSketch
+from .._data.summaries import Summary
 from .scaling import Scaling
 
 _MAX_GRIDS, _MAX_COLUMNS = 8, 256  # Wider tables are measurements.
@@ -27,12 +27,16 @@ class Grid(NamedTuple):
     size: int
 
 
-def choose_grids(
-    numbers: NumericSketch, scaling: Scaling, columns: list[int], n_rows: int
-) -> tuple[Grid, ...]:
-    """Lay grids over those of the numeric ``columns`` with most recurring values."""
-    if n_rows < _MIN_ROWS or len(columns) > _MAX_COLUMNS or not scaling.active:
+def choose_grids(summary: Summary, scaling: Scaling) -> tuple[Grid, ...]:
+    """Lay grids over the numeric columns that have the most recurring values."""
+    schema, numbers, n_rows = summary.schema, summary.numbers, summary.n_rows
+    if n_rows < _MIN_ROWS or len(schema.numeric) > _MAX_COLUMNS or not scaling.active:
         return ()
+    columns = [
+        i
+        for i, j in enumerate(schema.numeric)
+        if schema.kinds[j] != "date" and j not in schema.categorical
+    ]
     ordered = numbers.rows[:, columns].T.copy()
     ordered.sort()
     gaps = np.diff(ordered)

@@ -33,7 +33,7 @@ class Model:
         features = Inputs(columns[:n_features], bag, n_rows)
         outputs = predict_blend(self.networks, self.weights, features)
         if beyond and np.count_nonzero(excess := columns[n_features:, :n_rows]):
-            (rows,) = excess.any(axis=0).nonzero()
+            rows = np.flatnonzero(excess.any(axis=0))
             outputs[rows] += np.einsum("ji,jk->ik", excess[:, rows], beyond.slopes)
         return outputs
 

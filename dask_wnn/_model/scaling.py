@@ -16,7 +16,7 @@ _IGNORE = 1e-300  # A gain that turns numbers to zero, yet lets infinity show.
 _LINEAR = 1e30  # A knee that no value reaches.
 _LONG_TAIL = 4.0  # The 98th percentile of a column's distances, over their median.
 _TAIL_ROWS, _TAIL_COLUMNS = 100, 256  # The fewest and the most for which tails count.
-_ROUNDING_ERRORS = {np.float32: 4, np.float64: 512}  # In units of the last place.
+_SINGLE_ERROR, _DOUBLE_ERROR = 2.0**-21, 2.0**-43  # What a few operations leave.
 
 
 class Bend(NamedTuple):
@@ -233,8 +233,7 @@ def rounding_error(median: np.ndarray, extremes: np.ndarray) -> np.ndarray:
     values = np.vstack([median, extremes])
     with np.errstate(over="ignore"):
         is_single = (values.astype(np.float32) == values).all(axis=0)
-    single, double = (n * np.finfo(kind).eps for kind, n in _ROUNDING_ERRORS.items())
-    error = np.where(is_single, float(single), double) * np.abs(median)
+    error = np.where(is_single, _SINGLE_ERROR, _DOUBLE_ERROR) * np.abs(median)
     return np.where((values == np.round(values)).all(axis=0), 0.0, error)
 
 

@@ -1,5 +1,6 @@
 """Where each of a network's inputs comes from."""
 
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ class Embedding(NamedTuple):
     has_vector: bool = True
 
 
-class Statistic(NamedTuple):
+@dataclass(frozen=True)
+class Statistic:
     """The numbers that join the inputs for each value of one index.
 
     ``table`` is float32, with a row for each index; any beyond it reads as zeros.
@@ -56,4 +58,4 @@ class Statistic(NamedTuple):
         """Let these indices read as unseen values do."""
         table = self.table.copy()
         table[indices[indices < len(table)]] = 0
-        return self._replace(table=table)
+        return replace(self, table=table)

@@ -79,7 +79,7 @@ class Tally:
         """The tables that all the folds give together."""
         tables = (e.inputs(np.arange(len(e.totals)), 0.0) for e in self.estimators)
         return tuple(
-            blank._replace(table=table) if table.any() else blank
+            replace(blank, table=table) if table.any() else blank
             for blank, table in zip(self.blanks, tables, strict=True)
         )
 
@@ -94,7 +94,7 @@ def tally(encoder: Encoder, rows: Rows, subset: np.ndarray | None = None) -> Tal
     for each in encoder.statistics:
         indices = rows.dense[chosen, encoder.positions[each.index]].astype(np.int64)
         cells.append(Cells.of(indices * N_FOLDS + folds, terms))
-    blanks = (each._replace(table=each.table[:0].copy()) for each in encoder.statistics)
+    blanks = (replace(each, table=each.table[:0].copy()) for each in encoder.statistics)
     return Tally(tuple(blanks), tuple(cells))
 
 
@@ -173,7 +173,9 @@ def _estimate(blank: Statistic, cells: Cells) -> _Estimator:
     expected = _divide(others[:, _MEANS], others[:, [_WEIGHT]])
     usable = (others[:, _WEIGHT] > 0) & (totals[:, _WEIGHT] > 0)
     totals[~usable] = 0
-    chance = sum(noise / _effective_rows(each[usable]) for each in (totals, others))
+    chance = noise / _effective_rows(totals[usable]) + noise / _effective_rows(
+        others[usable]
+    )
     signal = _signal((means - expected)[usable] ** 2, chance)
     gain = _divide(1.0 * (signal > 0), np.sqrt(signal + _FAINT**2 * noise))
     # A column whose values never span folds is all zeros in training.

@@ -32,8 +32,8 @@ def regrow(network: Network, old: Encoder, new: Encoder) -> Network:
         name: tables.get(table)
         for name, table in zip(after.tables, _name_tables(after, new), strict=True)
     }
-    places = {name: i for i, name in enumerate(before.tables)}
-    table_places = np.array([places.get(name, -1) for name in origins.values()], int)  # type: ignore[arg-type]
+    places: dict = {name: i for i, name in enumerate(before.tables)}
+    table_places = np.array([places.get(name, -1) for name in origins.values()], int)
     grown, arrays = Network.zeros(after, network.steps), network.arrays()
     head = len(before.hidden)
     for name, target in grown.arrays().items():

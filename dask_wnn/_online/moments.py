@@ -73,7 +73,7 @@ def follow_scaling(
     quiet = (batch.scale > 0) & (batch.scale < scale / _QUIET) & (say.n_rows > 2)
     quiet[tails[:, 0].astype(int)] = False
     for j in np.flatnonzero(quiet):
-        tails = np.vstack([tails, (j, batch.centre[j], batch.scale[j], 1.0, 0.0)])
+        tails = np.vstack([tails, np.r_[j, batch.centre[j], batch.scale[j], 1, 0]])
     strayed = np.where(far & ~anew, old.strayed + say.n_rows, 0)
     new = Scaling(
         centre, scale, flagged, True, extremes, tails, sentinels, old.bend, strayed

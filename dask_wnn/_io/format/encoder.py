@@ -33,8 +33,8 @@ def pack_encoder(encoder: Encoder) -> dict:
         "grids": [*map(tuple, encoder.grids)],
         "calendars": [*map(_pack_calendar, encoder.calendars)],
         "statistics": [
-            {"index": tuple(index), "table": table, "counted": counted}
-            for index, table, counted in encoder.statistics
+            {"index": tuple(each.index), "table": each.table, "counted": each.counted}
+            for each in encoder.statistics
         ],
     }
 
@@ -60,9 +60,10 @@ def unpack_encoder(state: dict) -> Encoder:
     require({c.column for c in encoder.calendars} <= {*encoder.dates}, "calendar")
     require(all(0 <= g.source < len(schema.numeric) for g in encoder.grids), "grid")
     indices = {each.source for each in encoder.embeddings}
-    for index, table, counted in encoder.statistics:
-        shaped = table.dtype == np.float32 and table.ndim == 2
-        require(index in indices and shaped and table.shape[1] > counted, "statistic")
+    for each in encoder.statistics:
+        shaped = each.table.dtype == np.float32 and each.table.ndim == 2
+        filled = shaped and each.table.shape[1] > each.counted
+        require(each.index in indices and filled, "statistic")
     if beyond := encoder.extrapolation:
         shape = len(beyond.trends), encoder.target.n_outputs
         known = {*beyond.columns} <= {*range(len(schema.numeric))}
@@ -86,7 +87,8 @@ def _pack_scaling(scaling: Scaling) -> dict:
 
 
 def _unpack_scaling(state: dict, n_numeric: int) -> Scaling:
-    scaling = Scaling(**state | {"bend": Bend(*state["bend"])})
+    state = state | {"bend": Bend(*state["bend"])}
+    scaling = Scaling(**state)
     require(scaling.centre.shape == scaling.scale.shape == (n_numeric,), "scaling")
     require(scaling.extremes.shape == (2, n_numeric), "scaling")
     sources = scaling.inputs["source"]
@@ -135,7 +137,8 @@ def _pack_calendar(calendar: Calendar) -> dict:
 
 
 def _unpack_calendar(state: dict) -> Calendar:
-    calendar = Calendar(**state | {"fields": tuple(Field(*f) for f in state["fields"])})
+    state = state | {"fields": tuple(Field(*f) for f in state["fields"])}
+    calendar = Calendar(**state)
     require(calendar.offsets.shape == (len(calendar.changes) + 1,), "calendar")
     require(all(field.name in FIELDS for field in calendar.fields), "calendar")
     return calendar
