@@ -15,6 +15,8 @@ from .regressor import WNNRegressor
 from .table import TableEstimator
 from .validation import check_parameters
 
+_ONE_PIECE = 1024  # Rows too few to be worth cutting up or sharing among threads.
+
 
 def is_native(estimator: Any) -> bool:
     """Tell our networks, and ensembles of them, from other libraries' models.
@@ -57,6 +59,9 @@ def read_table(estimator: TableEstimator, X: Features) -> Table:
 
 def answer(estimator: TableEstimator, table: Table, method: str) -> Any:
     """Give the "predictions" or the "probabilities" for rows that have been read."""
+    if len(table) <= _ONE_PIECE and is_network(estimator):
+        model = estimator._model
+        return model.respond(model.encoder.inputs(table), method)
     return estimator._responder(method)(table, n_jobs=estimator.n_jobs)
 
 

@@ -45,7 +45,8 @@ class Batcher:
         """Take an element, and give the batches that it completes."""
         try:
             parts = read_labelled(element, self.fields)
-            if any(part.is_lazy for part in parts):
+            is_whole = self.size is None and len(parts) == 1
+            if not is_whole and any(part.is_lazy for part in parts):
                 return self.flush() + _one_by_one(element, parts, metadata)
             if self.size is None or not parts:
                 return self._pass_on(Piece(element, parts, []), metadata)

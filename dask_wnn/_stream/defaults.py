@@ -2,8 +2,9 @@
 
 # The automatic window. It reaches back so many rows, or batches if that is further.
 REACH_ROWS, REACH_BATCHES = 3000, 4
-MAX_CELLS = 2**20  # The window is copied for each batch, so wide rows are fewer.
-REPLAYS = 5  # For each new row.
+# It is copied for each batch, so rows of more than so many values are fewer.
+NARROW, MAX_CELLS = 16, 2**20
+REPLAYS = 5  # For each new row. More fit the noise, and fewer learn slowly.
 MIN_REPLAYED = 24  # With one row a batch, fewer give too noisy a gradient.
 MAX_REPLAYED = 1024  # A large batch says enough by itself.
 NEAR = 5  # The age, in rows, below which all are about as likely to be replayed.

@@ -317,13 +317,12 @@ class SlidingWindowLearner(Storable):
         has_come = state.n_batches // every > self._saved[1] // every
         return self.checkpoint is not None and has_come
 
-    @contextmanager
-    def _deferring_checkpoints(self) -> Iterator[None]:
+    def _update_unsaved(self, *batch: Any) -> BatchResult:
         """Leave writing to the caller, who can tell its failure from a bad batch."""
         with self._lock:
             self._defers_checkpoints = True
             try:
-                yield
+                return self.update(*batch)
             finally:
                 self._defers_checkpoints = False
 

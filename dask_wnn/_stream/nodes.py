@@ -151,8 +151,7 @@ class wnn_learn(WorkerNode):
         return [*(Outcome(rejected, []) for rejected in bad), Outcome(result, metadata)]
 
     def _learn(self, pieces: list[Piece]) -> Any:
-        with self.learner._deferring_checkpoints():
-            result = self.learner.update(*join_pieces(pieces))
+        result = self.learner._update_unsaved(*join_pieces(pieces))
         return result if result.n_rows else None
 
     def _find_bad(self, pieces: list[Piece]) -> dict[int, Exception]:

@@ -22,7 +22,7 @@ from .._online.update import Arrival
 from .estimators import in_known_order, read_features, snapshot
 from .scoring import Answers, Scorer, Scores
 from .state import LearnerState
-from .window import Window, WindowPolicy, join_blocks, latest_rows
+from .window import Window, WindowPolicy, join_blocks, latest_rows, take_block
 
 
 class StepConfig(NamedTuple):
@@ -152,7 +152,7 @@ def _train_on_window(
         else:
             rows = join_blocks(window.rows, block)
         places, visits = policy.choose(len(rows.y) - n_new, n_new, old.n_batches)
-        chosen, window = rows.take(places), policy.slide(window, rows, n_new, reach)
+        chosen, window = take_block(rows, places), policy.slide(window, rows, n_new, reach)
     estimator = old.estimator
     if not is_network(estimator):
         chosen = chosen if visits is None else chosen.take(visits)

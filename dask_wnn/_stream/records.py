@@ -71,6 +71,16 @@ def _is_pair(value: Any) -> bool:
     )
 
 
+def _is_plain_pair(value: Any) -> bool:
+    """Tell the commonest element, which needs no more reading."""
+    if type(value) is not tuple or len(value) != 2:
+        return False
+    X, y = value
+    return type(X) is type(y) is np.ndarray and X.ndim == 2 and (
+        X.shape[:1] == y.shape != (0,)
+    )
+
+
 def _as_rows(X: Any, is_one_row: bool) -> Any:
     """Give a list of records, an array, a frame, or a Dask collection."""
     if isinstance(X, Mapping) or (is_one_row and isinstance(X, pd.Series)):
@@ -150,6 +160,8 @@ def _require_columns(targets: list, weight: Any, present: Any) -> None:
 
 def read_labelled(element: Any, fields: Fields) -> list[Part]:
     """Split an element, or a list of them, into features, targets and weights."""
+    if fields.target is None and _is_plain_pair(element):
+        return [Part(*element)]
     is_sequence, is_named = isinstance(element, list | tuple), fields.target is not None
     if is_sequence and (is_named or all(map(_is_pair, element))):
         return [part for item in element for part in read_labelled(item, fields)]
@@ -204,6 +216,8 @@ def _join_targets(targets: list) -> Any:
 
 def join_parts(parts: list[Part]) -> Part:
     """Put several parts together."""
+    if len(parts) == 1 and not isinstance(parts[0].y, list):
+        return parts[0]
     X, y = _join_features([p.X for p in parts]), _join_targets([p.y for p in parts])
     if len(parts) == 1 or all(part.weights is None for part in parts):
         return Part(X, y, parts[0].weights)

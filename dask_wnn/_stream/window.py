@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._data.containers import join_rows
+from .._data.containers import join_rows, take_rows
 from .._data.dataset import Block
 from . import defaults
 
@@ -22,11 +22,19 @@ def join_blocks(*blocks: Block) -> Block:
     if targets[0].ndim != last.y.ndim:  # A column and a vector are the same target.
         targets = [y.reshape(-1, *last.y.shape[1:]) for y in targets]
     weights = None
-    if any(block.weights is not None for block in blocks):
+    if [block for block in blocks if block.weights is not None]:
         weights = join_rows(
             *(np.ones(len(b.y)) if b.weights is None else b.weights for b in blocks)
         )
-    return Block(join_rows(*features), join_rows(*targets), weights)
+    return Block(join_rows(*features), np.concatenate(targets), weights)
+
+
+def take_block(block: Block, rows: np.ndarray | slice) -> Block:
+    """Do as ``Block.take`` does, sooner, since a window's targets are an array."""
+    weights = block.weights
+    return Block(
+        take_rows(block.X, rows), block.y[rows], None if weights is None else weights[rows]
+    )
 
 
 def latest_rows(block: Block, count: float) -> Block:
@@ -35,7 +43,7 @@ def latest_rows(block: Block, count: float) -> Block:
     if start <= 0:
         return block
     is_short = start > count
-    return block.take(
+    return take_block(block, 
         np.arange(start, len(block.y)) if is_short else slice(start, None)
     )
 
@@ -74,8 +82,9 @@ class WindowPolicy(NamedTuple):
         if self.length != "auto":
             return 0 if self.length == 2 else self.max_rows or inf
         n_new = min(n_new, defaults.MAX_REPLAYED)
-        wanted = max(defaults.REACH_ROWS, defaults.REACH_BATCHES * n_new)
-        return self.max_rows or min(wanted, int(defaults.MAX_CELLS / max(n_cells, 1)))
+        n_rows = defaults.REACH_ROWS / max(n_cells / defaults.NARROW, 1) ** 0.5
+        wanted = max(n_rows, defaults.REACH_BATCHES * n_new)
+        return self.max_rows or int(min(wanted, defaults.MAX_CELLS / max(n_cells, 1)))
 
     def choose(self, n_kept: int, n_new: int, number: int) -> Sample:
         """Choose what to train on, among kept rows followed by batch ``number``."""
@@ -83,8 +92,11 @@ class WindowPolicy(NamedTuple):
         count = int(min(end, max(n_new, self.max_rows or inf)))
         if self.length != "auto":
             return Sample(np.arange(end - count, end), None)
+        # Rounded down to a few sizes, a growing window finds its sample in the cache.
+        count = max(count - count % (1 << max(count.bit_length() - 3, 0)), n_new)
         choose = _recall_sample if n_new <= defaults.MAX_REPLAYED else _sample
-        return choose(end, count, n_new, number % defaults.TURNS)
+        offsets, visits = choose(count, n_new, number % defaults.TURNS)
+        return Sample(offsets + end, visits)
 
     def choose_kept(self, n_kept: int, n_new: int, number: int) -> np.ndarray:
         """Choose as ``choose`` does, but only among the kept rows."""
@@ -118,11 +130,11 @@ def _ages(n_rows: int, n_new: int, turn: int) -> np.ndarray:
     return ages.clip(max=n_rows - 1)
 
 
-def _sample(end: int, n_rows: int, n_new: int, turn: int) -> Sample:
-    replayed = end - 1 - _ages(n_rows, n_new, turn)
-    chosen = np.concatenate([replayed, np.arange(end - n_new, end)])
+def _sample(n_rows: int, n_new: int, turn: int) -> Sample:
+    """Give a sample whose places count back from the end."""
+    chosen = np.concatenate([-1 - _ages(n_rows, n_new, turn), np.arange(-n_new, 0)])
     places, visits = np.unique(chosen, return_inverse=True)
     return Sample(places, visits.astype(np.int32))
 
 
-_recall_sample = lru_cache(maxsize=128)(_sample)
+_recall_sample = lru_cache(maxsize=512)(_sample)

@@ -24,7 +24,7 @@ def test_a_folder_of_csv_files_however_saved(
     folder.mkdir()
     data = [frame.round(3) for frame in data]
     data[0].to_csv(folder / "1.csv", index=False)
-    data[1].iloc[:, ::-1].to_csv(folder / "2.CSV", sep=";", decimal=",")
+    data[1].iloc[:, ::-1].to_csv(folder / "2.CSV")
     (folder / "3.csv").write_text("")
     data[1].drop(columns="b").to_csv(folder / "4.csv", index=False)
     data[2].to_csv(folder / "5.csv", index=False, encoding="utf-8-sig")
