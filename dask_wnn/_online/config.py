@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels.layout import Architecture
 from .._model.fit import Fit, Resolved
 from .._model.network import count_steps
 from .._model.online_state import OnlineState
 from .._model.predictor import Model
 from .._training import defaults as fit_defaults
-from .._training.config import TrainingConfig, choose_config
+from .._training.config import TrainingConfig, plan_config
 from .._training.params import NetworkParams
 from . import defaults
 
 
 class PassConfig(NamedTuple):
-    """How a network makes a pass: as ``config`` says, with ``pace`` on its rate."""
+    """How a network makes a pass. ``pace`` multiplies ``config``'s step ``rates``."""
 
     config: TrainingConfig
     rates: np.ndarray
@@ -107,22 +108,21 @@ def choose_passes(
         if (found := _chosen.get(key)) is None:
             if len(_chosen) >= _MAX_CACHED:
                 _chosen.clear()
-            alone = Model(model.encoder, (network,))
-            found = _chosen[key] = _choose(params, alone, sizes, decay, dropout)
+            found = _chosen[key] = _choose(params, shape, sizes, decay, dropout)
         passes.append(PassConfig(*found, pace))
     return passes
 
 
 def _choose(
     params: NetworkParams,
-    model: Model,
+    shape: Architecture,
     sizes: tuple[int, ...],
     decay: float,
     dropout: tuple[float, ...],
 ) -> tuple[TrainingConfig, np.ndarray, Resolved]:
     n_rows, is_auto = sum(sizes), isinstance(params.learning_rate_init, str)
     is_long = n_rows >= defaults.LONG_CALL
-    narrowness = min(1.0, defaults.WIDTH / max(model.network.architecture.hidden))
+    narrowness = min(1.0, defaults.WIDTH / max(shape.hidden))
     params = params.with_defaults(
         learning_rate_init=defaults.RATE * narrowness**0.5,
         batch_size=min(256, defaults.BATCH * (1 + n_rows // defaults.LONG_CALL)),
@@ -134,7 +134,7 @@ def _choose(
         max_iter=1,
         early_stopping=False,
     )
-    config = choose_config(params, model, sizes, False)
+    config = plan_config(params, shape, sizes)
     n_steps = count_steps(n_rows, config.optimizer.batch_size)
     rates = config.rates(0.0, 1.0, n_steps)
     if is_auto and not is_long:

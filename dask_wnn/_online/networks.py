@@ -10,6 +10,7 @@ from .._kernels.layout import Ramp
 from .._model.encoder import Encoder
 from .._model.network import Network, initialise
 from .._model.predictor import Model
+from .._training.architecture import start_network
 from .._training.fitting import start_model
 from .._training.params import NetworkParams
 from .._training.seeds import Use, derive
@@ -20,10 +21,9 @@ def start_online(
     params: NetworkParams, encoder: Encoder, summary: Summary, seed: int
 ) -> Model:
     """Draw a model for a stream, of which ``summary`` has the first batch."""
-    params = params.with_defaults(n_members=1)
+    params = params.with_defaults(n_members=1, activation=defaults.ACTIVATION)
     if encoder.n_rows >= defaults.LONG_CALL:
         return start_model(params, encoder, summary, seed)
-    params = params.with_defaults(activation=defaults.ACTIVATION)
     depth = 2 if isinstance(params.activation, str) else len(params.activation)
     width = defaults.WIDTH * (1 if encoder.target.n_outputs <= 8 else 2)
     chosen = params.with_defaults(hidden_layer_sizes=(width,) * depth)
@@ -31,13 +31,11 @@ def start_online(
     is_ours = isinstance(params.hidden_layer_sizes, str) and params.n_ramps == "auto"
     if not (is_ours and encoder.scaling.active and params.solver != "sgd"):
         return model
-    ramps, networks = _place_ramps(summary.numbers), []
-    for i, plain in enumerate(model.networks):
-        shape = replace(plain.architecture, ramps=ramps)
-        networks.append(initialise(shape, derive(seed, Use.INITIALISE, i)))
-        outputs = f"translations_{depth}"
-        networks[-1].array(outputs)[:] = plain.array(outputs)
-    return replace(model, networks=tuple(networks))
+    shape = replace(model.network.architecture, ramps=_place_ramps(summary.numbers))
+    seeds = (derive(seed, Use.MEMBER, i) for i in range(len(model.networks)))
+    return replace(
+        model, networks=tuple(start_network(shape, encoder, each) for each in seeds)
+    )
 
 
 def _place_ramps(numbers: NumericSketch) -> tuple[Ramp, ...]:

@@ -16,11 +16,11 @@ from .._model.online_state import DriftState, OnlineState
 from .._model.predictor import Model
 from .._model.rows import Rows
 from .._parallel.executors import Executor
-from .._training.config import require_same_shape
+from .._training.architecture import require_same_shape
+from .._training.divergence import require_finite
 from .._training.fitting import start_encoder, train_one_pass
 from .._training.params import NetworkParams
 from .._training.seeds import Use, derive, draw_seed
-from .._training.trainer import require_finite
 from . import defaults
 from .adaptation import follow, has_strayed, has_unseen_values
 from .config import PassConfig, choose_passes, lost_skill, online_state

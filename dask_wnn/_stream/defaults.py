@@ -1,15 +1,15 @@
 """The streams' tuning constants."""
 
 # The automatic window. It reaches back so many rows, or batches if that is further.
-REACH_ROWS, REACH_BATCHES = 3000, 4
+REACH_ROWS, REACH_BATCHES = 2000, 4
 # It is copied for each batch, so rows of more than so many values are fewer.
 NARROW, MAX_CELLS = 16, 2**20
-REPLAYS = 5  # For each new row. More fit the noise, and fewer learn slowly.
+REPLAYS = 4  # For each new row. More fit the noise, and fewer learn slowly.
 MIN_REPLAYED = 24  # With one row a batch, fewer give too noisy a gradient.
 MAX_REPLAYED = 1024  # A large batch says enough by itself.
 NEAR = 5  # The age, in rows, below which all are about as likely to be replayed.
 NEAR_SHARE = 0.1  # The same, as a share of a large batch.
-TURNS = 16  # Different samples, taken in turn, so that they can be cached.
+TURNS = 8  # Different samples, taken in turn, so that they can be cached.
 
 MAX_SERVED = 100_000  # Predictions that wait for their labels: some 20 MB.
 MAX_REJECTED = 100  # Enough to see what is wrong.

@@ -75,7 +75,7 @@ class SlidingWindowLearner(Storable):
     window : int or "auto", default "auto"
         Batches in the window, counting the next one to be scored: an update
         trains on the latest ``window - 1``. The paper's setting is 2. With "auto"
-        it trains on the batch and on a sample of about the last thousand rows, in
+        it trains on the batch and on a sample of the last few thousand rows, in
         which recent ones are the most frequent.
     classes : array, optional
         All the classes. Other libraries' classifiers need them.

@@ -152,7 +152,10 @@ def _train_on_window(
         else:
             rows = join_blocks(window.rows, block)
         places, visits = policy.choose(len(rows.y) - n_new, n_new, old.n_batches)
-        chosen, window = take_block(rows, places), policy.slide(window, rows, n_new, reach)
+        chosen, window = (
+            take_block(rows, places),
+            policy.slide(window, rows, n_new, reach),
+        )
     estimator = old.estimator
     if not is_network(estimator):
         chosen = chosen if visits is None else chosen.take(visits)

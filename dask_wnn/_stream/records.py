@@ -76,8 +76,10 @@ def _is_plain_pair(value: Any) -> bool:
     if type(value) is not tuple or len(value) != 2:
         return False
     X, y = value
-    return type(X) is type(y) is np.ndarray and X.ndim == 2 and (
-        X.shape[:1] == y.shape != (0,)
+    return (
+        type(X) is type(y) is np.ndarray
+        and X.ndim == 2
+        and (X.shape[:1] == y.shape != (0,))
     )
 
 

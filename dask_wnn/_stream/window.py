@@ -33,7 +33,9 @@ def take_block(block: Block, rows: np.ndarray | slice) -> Block:
     """Do as ``Block.take`` does, sooner, since a window's targets are an array."""
     weights = block.weights
     return Block(
-        take_rows(block.X, rows), block.y[rows], None if weights is None else weights[rows]
+        take_rows(block.X, rows),
+        block.y[rows],
+        None if weights is None else weights[rows],
     )
 
 
@@ -43,8 +45,8 @@ def latest_rows(block: Block, count: float) -> Block:
     if start <= 0:
         return block
     is_short = start > count
-    return take_block(block, 
-        np.arange(start, len(block.y)) if is_short else slice(start, None)
+    return take_block(
+        block, np.arange(start, len(block.y)) if is_short else slice(start, None)
     )
 
 
