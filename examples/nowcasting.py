@@ -33,6 +33,9 @@ def add_lags(X, y, n_lags):
 
 def in_time_order(X, y):
     """Sort by the first date column, if any. Dates never recur, so drop them."""
+    for name, column in X.select_dtypes(["object", "string"]).items():
+        if column.dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
+            X = X.assign(**{name: pd.to_datetime(column, format="ISO8601", utc=True)})
     dates = X.select_dtypes(["datetime", "datetimetz"])
     if dates.empty:
         return X, y

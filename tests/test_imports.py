@@ -17,7 +17,7 @@ LAYERS = [
     ("_model",),
     ("_io",),
     ("_storable", "_training"),
-    ("_online", "persistence", "model_selection", "plotting"),
+    ("_online", "precompile", "persistence", "model_selection", "plotting"),
     ("_estimators",),
     ("_ensemble", "_stream", "feature_selection"),
     ("streaming", "__init__"),

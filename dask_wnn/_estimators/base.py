@@ -4,6 +4,7 @@ from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from .._data.dataset import Dataset, executor_for
@@ -39,6 +40,7 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
         activation: Any = "auto",
         *,
         n_members: int | str = "auto",
+        preset: str = "auto",
         skip_connection: bool = True,
         scaling: str | None = "robust",
         n_ramps: int | str = "auto",
@@ -66,6 +68,7 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
         self.n_members = n_members
+        self.preset = preset
         self.skip_connection = skip_connection
         self.scaling = scaling
         self.n_ramps = n_ramps
@@ -204,6 +207,22 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
     @property
     def activation_(self) -> tuple[str, ...]:
         return self._model.network.architecture.activations
+
+    @property
+    def members_(self) -> pd.DataFrame:
+        fit = self._fitted
+        shapes = [network.architecture for network in fit.model.networks]
+        return pd.DataFrame(
+            {
+                "weight": fit.model.weights,
+                "preset": [each.preset for each in fit.resolved],
+                "hidden_layer_sizes": [shape.hidden for shape in shapes],
+                "activation": [shape.activations[0] for shape in shapes],
+                "n_ramps": [shape.ramps_per_column for shape in shapes],
+                "weight_decay": [each.weight_decay for each in fit.resolved],
+                "max_iter": [each.max_iter for each in fit.resolved],
+            }
+        )
 
     @property
     def n_members_(self) -> int:

@@ -129,6 +129,7 @@ class WNNClassifier(TableClassifier, BaseWNN):
         activation: Any = "auto",
         *,
         n_members: int | str = "auto",
+        preset: str = "auto",
         skip_connection: bool = True,
         scaling: str | None = "robust",
         n_ramps: int | str = "auto",

@@ -10,16 +10,21 @@ _PARTS = {
 Each hidden unit computes f((w·x - b) / a), and its weights w, translation b and
 dilation a are all trained. Tables need no preprocessing, and Dask collections are
 trained on where they lie, by whichever scheduler is active. Parameters left at
-"auto" follow the size of the data; the values taken are fitted attributes.
+"auto" are chosen from the data. By default several kinds of network are tried on
+held-out rows, and the model is a weighted mean of those that do best.
 """,
     "training": """
 hidden_layer_sizes : tuple of int or "auto", default="auto"
-    The number of units in each hidden layer.
-activation : str or tuple of str, default="mexican_hat"
+    The number of units in each hidden layer. Giving it asks for one such network.
+activation : str, tuple of str or "auto", default="auto"
     "morlet", "gaussian", "mexican_hat", "logistic" or "tanh"; one name, or one
     for each hidden layer.
 n_members : int or "auto", default="auto"
-    The networks to train. The model is their weighted mean.
+    The networks whose weighted mean is the model. They differ only in what is left
+    on "auto". "auto" is up to 8, or 1 if ``hidden_layer_sizes`` or ``preset`` is given.
+preset : str, default="auto"
+    Train one of the kinds of network that a blend chooses among: "shallow", "deep",
+    "smooth", "wide", "sparse", "stepped", "noisy", "loose" or "blurred".
 skip_connection : bool, default=True
     Add a linear path from the inputs to the outputs.
 scaling : "robust" or None, default="robust"
@@ -27,8 +32,7 @@ scaling : "robust" or None, default="robust"
     for each. None passes them on as they are.
 n_ramps : int or "auto", default="auto"
     Extra inputs for each numeric column with many values. Each rises from one of its
-    quantiles to the next, which makes sharp thresholds easy to learn. "auto" gives
-    up to 16 if values repeat, from 5,000 rows on, with several hidden layers.
+    quantiles to the next, which makes sharp thresholds easy to learn.
     The first fit, or first batch, places them for good.
 solver : {"adam", "adamax", "sgd"}, default="adam"
     The update rule.
@@ -44,9 +48,9 @@ batch_size : int or "auto", default="auto"
 max_iter : int or "auto", default="auto"
     Passes over the data: exactly this many without early stopping.
 weight_decay : float or "auto", default="auto"
-    Each step shrinks the weights by about this times the learning rate. If this and
-    ``early_stopping`` are "auto", a fit of moderate size may raise it as it goes,
-    judging by rows that it holds out for the first half of the passes.
+    Each step shrinks the weights by about this times the learning rate. Zero also
+    turns off the penalties that fade useless inputs. If this and ``early_stopping``
+    are "auto", a lone network raises it when held-out rows show overfitting.
 dropout : float, tuple of float or "auto", default="auto"
     The chance that a unit sits out a row; one value, or one for each layer.
 early_stopping : bool or "auto", default="auto"
@@ -88,24 +92,31 @@ feature_names_in_ : ndarray of str
     Their names, if they were text.
 feature_importances_ : ndarray of shape (n_features_in_,)
     The share of each column in how far the output moves when its values are shuffled.
+columns_ : DataFrame
+    How each column was read: its kind, the values and words kept, its time zone, and
+    the share missing.
+members_ : DataFrame
+    Each member's weight, preset, shape and settings, the leading member first. The
+    attributes below describe that one.
 n_iter_ : int
     The passes made.
 loss_curve_ : list of float
     The mean training loss in each pass: cross-entropy, or half the squared error
     of standardised targets. ``partial_fit`` keeps the latest 1,000.
 validation_loss_curve_ : list of float or None
-    The loss on the validation rows after each pass.
+    The loss on held-out rows after each pass. In a blend it comes from the trials.
 coefs_ : list of ndarray of shape (n_in, n_out)
     Each hidden layer's weights, then the output layer's. The inputs are the
     scaled numeric columns, the logarithms of long-tailed ones, flags for missing
-    values, the ramps, and then the embeddings of categories.
+    values, calendar inputs, target statistics, the ramps, and then the
+    embeddings of categories.
 translations_, dilations_ : list of ndarray of shape (n_units,)
     Each hidden layer's b and a.
 intercept_ : ndarray of shape (n_outputs,)
     The output layer's bias.
 skip_coef_ : ndarray of shape (n_inputs, n_outputs) or None
     The skip connection's weights.
-hidden_layer_sizes_, dropout_ : tuple
+hidden_layer_sizes_, activation_, dropout_ : tuple
     The values used, by layer.
 learning_rate_init_, momentum_, weight_decay_ : float
     The values used.

@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels.activations import ACTIVATIONS
 from .._kernels.optimizers import SOLVERS
 from .._training.config import SCHEDULES
+from .._training.variations import PRESETS
 
 
 class Rule(NamedTuple):
@@ -78,6 +79,7 @@ NETWORK_RULES = COMMON_RULES | {
     "hidden_layer_sizes": AUTO | each(COUNT),
     "activation": AUTO | each(one_of(*ACTIVATIONS)),
     "n_members": AUTO | COUNT,
+    "preset": one_of("auto", *PRESETS),
     "skip_connection": FLAG,
     "scaling": one_of("robust", None),
     "n_ramps": AUTO | number(lambda value: 0 <= value <= 64, "from 0 to 64", True),

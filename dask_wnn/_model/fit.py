@@ -23,6 +23,7 @@ class Resolved(NamedTuple):
     n_replicas: int
     lasso: float = 0.0
     group_lasso: float = 0.0
+    preset: str = "auto"
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,8 @@ def n_replicas(n_rows: int, n_parameters: int, n_members: int) -> int:
 
 def rounds_per_pass(n_rows: int, n_replicas: int, max_iter: int) -> int:
     """Merge often enough, over the whole fit, for the outer momentum to build up."""
-    most = _clip(n_rows / 150, 140, 320)  # A round still needs several steps.
+    # On few rows a round needs several steps. On very many, each moves far enough.
+    most = _clip(min(n_rows / 150, 320 * (2e6 / n_rows) ** 0.7), 128, 320)
     return min(math.ceil(min(n_replicas**2.75, most) / max_iter), 32)
 
 

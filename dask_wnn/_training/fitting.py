@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from math import isnan
 
 import numpy as np
+import pandas as pd
 
 from .._data.dataset import Dataset
 from .._data.labels import require_weighted_classes
@@ -74,8 +75,10 @@ def fit(
     shards = encode_for(
         candidates, [Part(data, summary.sizes)], validation, encoder, seed
     )
-    stages = _Stages(shards, summary.n_rows, seed, previous, checkpoint, listeners)
-    stages.announce(candidates)
+    stages = _Stages(
+        candidates, shards, summary.n_rows, seed, previous, checkpoint, listeners
+    )
+    stages.announce()
 
     # Try the candidates, and choose the members.
     lineup = Lineup(candidates, previous.model.weights if previous else (1.0,))
@@ -96,7 +99,8 @@ def _summarise(
     validation: Dataset | None,
     previous: Fit | None,
 ) -> Summary:
-    require_memory(data.executor, 4 * (data.n_rows or 0) * data.sample.shape[1])
+    if isinstance(data.sample, np.ndarray | pd.DataFrame):  # Sparse rows take less.
+        require_memory(data.executor, 4 * (data.n_rows or 0) * data.sample.shape[1])
     known = previous.model.encoder.schema if previous else None
     summary = summarise_data(data, params.task, known)
     if previous is None:
@@ -118,7 +122,7 @@ def open_checkpoint(
         return None
     facts: list = [params._replace(checkpoint=None, verbose=0, random_state=None)]
     facts += [] if params.random_state is None else [seed]
-    for architecture, config, trial, network in candidates:
+    for architecture, config, trial, network, _ in candidates:
         # Where the ramps lie depends on how the CPU rounds; the data decides it anyway.
         facts += [
             replace(architecture, ramps=()),
@@ -158,6 +162,7 @@ class _Stages:
     ``stopped`` is what the fit keeps if a listener ends it during the trials.
     """
 
+    candidates: Sequence[Candidate]
     data: TrainingData
     n_rows: int
     seed: int
@@ -166,7 +171,8 @@ class _Stages:
     listeners: Sequence[Listener]
     stopped: Fit | None = None
 
-    def announce(self, candidates: Sequence[Candidate]) -> None:
+    def announce(self) -> None:
+        candidates = self.candidates
         n_passes = max(each.config.max_iter for each in candidates)
         n_passes += max(each.trial.max_iter if each.trial else 0 for each in candidates)
         for listener in self.listeners:
@@ -175,7 +181,7 @@ class _Stages:
     def try_out(self, jobs: list[TrainingJob], data: TrainingData) -> list[TrainState]:
         def leader(states: list[TrainState]) -> Fit:
             i = min(range(len(jobs)), key=lambda i: states[i].latest_loss)
-            lineup = Lineup([], (1.0,))
+            lineup = Lineup([self.candidates[i % len(self.candidates)]], (1.0,))
             return conclude([jobs[i]], [states[i]], lineup, data.encoder, self.seed)
 
         reporter = Reporter(self.listeners, leader, self.n_rows)
@@ -233,7 +239,10 @@ def conclude(
     return Fit(
         model,
         seed,
-        tuple(s.config(job).resolved() for job, s in zip(jobs, states, strict=True)),
+        tuple(
+            state.config(job).resolved()._replace(preset=member.preset)
+            for member, job, state in zip(lineup.members, jobs, states, strict=True)
+        ),
         earlier.n_iter + len(leader.losses),
         earlier.losses + leader.losses,
         earlier.validation_losses

@@ -23,7 +23,7 @@ from .jobs import TrainingJob, TrainState
 from .params import NetworkParams
 from .seeds import Use, derive
 from .trials import Trials, count_trial_rows
-from .variations import CANDIDATES, LONE
+from .variations import LONE, PRESETS
 
 
 class Candidate(NamedTuple):
@@ -36,6 +36,7 @@ class Candidate(NamedTuple):
     config: TrainingConfig
     trial: TrainingConfig | None = None
     network: Network | None = None
+    preset: str = "auto"
 
     def job(self, encoder: Encoder, seed: int, part: int = 0) -> TrainingJob:
         """Give the job that trains this on all of one part of the data."""
@@ -65,7 +66,7 @@ class Lineup(NamedTuple):
 
 def count_members(params: NetworkParams, n_rows: int) -> int:
     """Resolve ``n_members``."""
-    is_given = not isinstance(params.hidden_layer_sizes, str)
+    is_given = params.preset != "auto" or not isinstance(params.hidden_layer_sizes, str)
     automatic = 1 if is_given else defaults.n_members(n_rows)
     return int(params.with_defaults(n_members=automatic).n_members)
 
@@ -83,20 +84,29 @@ def plan_candidates(
         return replace(config, held_fraction=0.0) if is_validated else config
 
     if n_members == 1 and not encoder.target.needs_calibration:
-        shape = plan_architecture(params, encoder, ramps, LONE)
-        return [Candidate(shape, on_all(plan_config(params, shape, sizes, LONE)))]
+        lone = PRESETS.get(params.preset, LONE)
+        shape = plan_architecture(params, encoder, ramps, lone)
+        config = on_all(plan_config(params, shape, sizes, lone))
+        return [Candidate(shape, config, preset=params.preset)]
     params = params.with_defaults(early_stopping=False)
     in_trial = params._replace(n_replicas=1, early_stopping=False)
     n_tried = count_trial_rows(encoder, summary.n_rows)
     n_tried -= 0 if is_validated else n_tried // defaults.N_HOLD_OUTS
+    names = [*PRESETS][: defaults.n_candidates(summary.n_rows)]
     candidates = []
-    for each in CANDIDATES[: defaults.n_candidates(summary.n_rows)]:
+    for name in names if params.preset == "auto" else [params.preset]:
+        each = PRESETS[name]
         shape = plan_architecture(params, encoder, ramps, each)
         config = on_all(plan_config(params, shape, sizes, each, n_members))
         candidates.append(
-            Candidate(shape, config, plan_config(in_trial, shape, (n_tried,), each))
+            Candidate(
+                shape,
+                config,
+                plan_config(in_trial, shape, (n_tried,), each),
+                preset=name,
+            )
         )
-    return [*dict.fromkeys(candidates)]  # Given parameters can make them alike.
+    return candidates
 
 
 def plan_warm_start(
@@ -118,7 +128,9 @@ def plan_warm_start(
             config = replace(config, optimizer=config.optimizer._replace(**penalties))  # type: ignore[arg-type]
         if is_validated:
             config = replace(config, held_fraction=0.0)
-        members.append(Candidate(network.architecture, config, network=network))
+        members.append(
+            Candidate(network.architecture, config, None, network, was.preset)
+        )
     return members
 
 
@@ -134,7 +146,7 @@ def select_members(
     trials, objective = Trials(data, n_rows), data.encoder.target
     jobs = []
     for part, held in enumerate(trials.hold_outs):
-        for i, (architecture, _, trial, _) in enumerate(candidates):
+        for i, (architecture, _, trial, *_) in enumerate(candidates):
             assert trial is not None
             own = derive(seed, Use.TRIAL, part, i)
             network = start_network(architecture, data.encoder, own)

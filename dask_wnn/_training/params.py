@@ -12,6 +12,7 @@ class NetworkParams(NamedTuple):
     hidden_layer_sizes: Any
     activation: Any
     n_members: int | str
+    preset: str
     skip_connection: bool
     scaling: str | None
     n_ramps: int | str

@@ -1,7 +1,7 @@
 """The ways in which networks differ, where their parameters are left on "auto".
 
 No one network suits all tables: the best weight decay alone spans a factor of a
-hundred. ``CANDIDATES`` was chosen by forward selection, for the held-out error of the
+hundred. ``PRESETS`` were chosen by forward selection, for the held-out error of the
 blend, among random variations on two dozen public tables.
 """
 
@@ -42,9 +42,9 @@ LONE = Variation((128, 64), "morlet", 6, 0.6, 0.4, 0.1, 0.1, 1.5, embedding_widt
 _SHALLOW = Variation((48,), "morlet", table_ridge=2, embedding_width=5, max_levels=64)
 _DEEP = Variation((64, 32, 32), "morlet", effort=0.15, table_ridge=1)
 # In an order that makes any first few of them a good set too.
-CANDIDATES = (
-    _SHALLOW._replace(effort=0.5, decay=0.26, lasso=0.26, group_lasso=0.16),
-    _DEEP._replace(
+PRESETS = {
+    "shallow": _SHALLOW._replace(effort=0.5, decay=0.26, lasso=0.26, group_lasso=0.16),
+    "deep": _DEEP._replace(
         n_ramps=12,
         decay=0.33,
         lasso=0.1,
@@ -52,7 +52,7 @@ CANDIDATES = (
         table_ridge=2,
         embedding_width=5,
     ),
-    Variation(
+    "smooth": Variation(
         (32, 32),
         "tanh",
         4,
@@ -63,9 +63,9 @@ CANDIDATES = (
         embedding_width=5,
         calendar=False,
     ),
-    Variation((160, 64), "mexican_hat", 4, 0.4, 0.25, table_ridge=1),
-    _DEEP._replace(n_ramps=4, decay=1.7, lasso=1.0),
-    _SHALLOW._replace(
+    "wide": Variation((160, 64), "mexican_hat", 4, 0.4, 0.25, table_ridge=1),
+    "sparse": _DEEP._replace(n_ramps=4, decay=1.7, lasso=1.0),
+    "stepped": _SHALLOW._replace(
         n_ramps=24,
         effort=0.7,
         decay=0.14,
@@ -73,7 +73,7 @@ CANDIDATES = (
         input_dropout=0.05,
         calendar=False,
     ),
-    Variation(
+    "noisy": Variation(
         (96, 48),
         "morlet",
         4,
@@ -85,6 +85,8 @@ CANDIDATES = (
         max_levels=64,
         statistics=False,
     ),
-    _DEEP._replace(activation="gaussian", decay=0.2, table_ridge=0.4, statistics=False),
-    _DEEP._replace(n_ramps=24, decay=0.18, input_noise=0.15),
-)
+    "loose": _DEEP._replace(
+        activation="gaussian", decay=0.2, table_ridge=0.4, statistics=False
+    ),
+    "blurred": _DEEP._replace(n_ramps=24, decay=0.18, input_noise=0.15),
+}

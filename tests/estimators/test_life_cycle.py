@@ -16,6 +16,7 @@ from dask_wnn import WNNClassifier
 BAD = {
     "hidden_layer_sizes": [(), (0,), (2.5,), "wide", [[4]]],
     "activation": ["relu", None, ("morlet", "morlet")],
+    "preset": ["best", None],
     "n_members": [0, "many"],
     "skip_connection": ["no", 1],
     "scaling": ["minmax", False],
