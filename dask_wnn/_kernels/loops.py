@@ -3,165 +3,31 @@
 Callers check the arrays' shapes. The loops check every index as they read it.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import float32, float64, from_dtype, int32, int64
 
 from .backward import backward
-from .compile import inlined, kernel, reads, writes
+from .compile import kernel, reads, writes
 from .forward import derive_ramps, forward, invert_dilations
 from .layout import LAYER, PLAN, RAMP, TABLE
-from .losses import loss_gradient
-from .matmul import transpose
-from .noise import add_noise, drop_indices, drop_numbers
 from .optimizers import GROUP, SETTINGS, update
 from .simd import (
     FLUSH_DENORMALS,
     LANES,
-    Pointer,
-    items_of,
-    keep_first,
-    load,
-    load_first,
     never_unroll,
     next_line,
-    prefetch,
-    splat,
     start_of,
     store,
     swap_float_mode,
-    total,
 )
 from .table_updates import accumulate, measure, rescale, update_entries
 from .tables import look_up
+from .tiles import add_outputs, gather, load_columns, perturb, score
 
 _RECORDS = (reads(from_dtype(record)) for record in (PLAN, LAYER, TABLE, RAMP))
 _LAYOUT = (*_RECORDS, reads(float32))
 _BAG = reads(int32), reads(int32), reads(float32)
-_AHEAD = 1024  # Floats between asking for a row and reading it.
 _SMALLEST_SCALE = 1e-6  # Of the tables: stored entries grow by its inverse.
-
-
-@inlined
-def _gather(
-    plan: Any,
-    rows: np.ndarray,
-    order: np.ndarray,
-    first: int,
-    n_rows: int,
-    lanes: int,
-    inverses: Pointer,
-    work: Pointer,
-) -> None:
-    """Load the rows at ``order[first:]`` into a tile, repeating the last to fill."""
-    width, n_numbers, stride = rows.shape[1], plan.n_numbers, plan.stride
-    data, by_row, by_row_stride = start_of(rows), work + plan.by_row, plan.by_row_stride
-    ahead, extras = _AHEAD // (width + LANES) + 1, work + plan.extras
-    inverses = inverses + plan.input_dilations
-    positions, whole = items_of(order), n_numbers & -LANES
-    for top in range(0, lanes, LANES):  # Wide rows are transposed while in cache.
-        for row in range(top, top + LANES):
-            at = first + (row if row < n_rows else n_rows - 1)
-            source, target = data + positions[at] * width, by_row + row * by_row_stride
-            coming = (
-                data + positions[at + ahead if at + ahead < len(order) else at] * width
-            )
-            for j in range(0, whole, LANES):
-                prefetch(coming + j)
-                store(target + j, load(source + j) * load(inverses + j))
-            if whole < n_numbers:
-                rest = load_first(source + whole, n_numbers - whole)
-                store(target + whole, rest * load(inverses + whole))
-            prefetch(coming + whole)
-            prefetch(coming + (width - 1))
-            for j in range(width - n_numbers):
-                extras[j * stride + row] = source[n_numbers + j]
-        strip, inputs = by_row + top * by_row_stride, work + (plan.inputs + top)
-        transpose(np.int64(LANES), n_numbers, strip, by_row_stride, inputs, stride)
-
-
-@inlined
-def _perturb(
-    plan: Any,
-    ramps: np.ndarray,
-    settings: Any,
-    inverses: Pointer,
-    work: Pointer,
-    lanes: int,
-    counter: int,
-) -> int:
-    """Derive a training tile's ramps amid its noise, and copy them to ``by_row``."""
-    unchanged = plan.n_numbers
-    if settings.input_noise > 0:
-        counter = add_noise(plan, inverses, work, lanes, settings.input_noise, counter)
-        unchanged = 0
-    derive_ramps(plan, ramps, inverses, work, lanes)
-    if settings.input_dropout > 0:
-        counter = drop_numbers(
-            plan, ramps, work, lanes, settings.input_dropout, counter
-        )
-        unchanged = 0
-    if settings.category_dropout > 0:
-        counter = drop_indices(plan, work, lanes, settings.category_dropout, counter)
-    transpose(
-        plan.n_dilated - unchanged,
-        lanes,
-        work + (plan.inputs + unchanged * plan.stride),
-        plan.stride,
-        work + (plan.by_row + unchanged),
-        plan.by_row_stride,
-    )
-    return counter
-
-
-@inlined
-def _score(
-    plan: Any,
-    head: Any,
-    constants: Pointer,
-    work: Pointer,
-    n_rows: int,
-    weighted: bool,
-    share: float,
-) -> tuple[float, float]:
-    """Sum a tile's loss and weight, and turn its outputs into errors."""
-    targets = work + (plan.extras + plan.n_embeddings * plan.stride)
-    weights = targets + plan.n_targets * plan.stride
-    summed_loss, summed_weight = splat(0.0), splat(0.0)
-    for row in range(0, n_rows, LANES):
-        weight = load(weights + row) if weighted else splat(1.0)
-        weight = keep_first(weight, n_rows - row)
-        loss = loss_gradient(
-            plan.loss,
-            constants,
-            work + (head.output + row),
-            targets + row,
-            head.n_out,
-            plan.n_targets,
-            plan.stride,
-            weight * share,
-        )
-        summed_weight += weight
-        summed_loss += weight * keep_first(loss, n_rows - row)
-    return total(summed_loss), total(summed_weight)
-
-
-@inlined
-def _add_outputs(
-    plan: Any,
-    head: Any,
-    work: Pointer,
-    outputs: np.ndarray,
-    first: int,
-    n_rows: int,
-    weight: float,
-) -> None:
-    results, width = items_of(outputs), head.n_out
-    for j in range(width):
-        values = work + (head.output + j * plan.stride)
-        for row in range(n_rows):
-            results[(first + row) * width + j] += values[row] * weight
 
 
 @kernel(
@@ -220,7 +86,7 @@ def run_batches(
     summed_loss, summed_weight, scale, log_decay = 0.0, 0.0, 1.0, 0.0
     sound, measured = True, False
     for i in range(len(order)):
-        sound &= np.uint32(order[i]) < np.uint32(len(rows))
+        sound &= 0 <= order[i] < len(rows)
     mode = swap_float_mode(FLUSH_DENORMALS)
 
     batch, start = 0, 0
@@ -235,14 +101,12 @@ def run_batches(
 
         for first in range(start, stop, plan.tile):
             n_rows = stop - first if stop - first < plan.tile else plan.tile
-            lanes, positions = (
-                (n_rows + LANES - 1) & -LANES,
-                order[first : first + n_rows],
-            )
+            lanes = (n_rows + LANES - 1) & -LANES
+            positions = order[first : first + n_rows]
             seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
-            _gather(plan, rows, order, first, n_rows, lanes, inverses, work)
+            gather(plan, rows, order, first, n_rows, lanes, inverses, work)
             # The tables draw from the seed downwards, and all else from above it.
-            counter = _perturb(plan, ramps, settings, inverses, work, lanes, seed + 1)
+            counter = perturb(plan, ramps, settings, inverses, work, lanes, seed + 1)
             if len(tables) and not look_up(
                 plan,
                 tables,
@@ -270,9 +134,9 @@ def run_batches(
                 counter,
             )
             if len(outputs):
-                _add_outputs(plan, head, work, outputs, first, n_rows, 1.0)
+                add_outputs(plan, head, work, outputs, first, n_rows, 1.0)
                 continue
-            loss, weight = _score(
+            loss, weight = score(
                 plan, head, fixed, work, n_rows, weighted, 1.0 / batch_size
             )
             summed_loss, summed_weight = summed_loss + loss, summed_weight + weight
@@ -349,27 +213,13 @@ def run_forward(
     """
     never_unroll()
     plan, parameters, work = plans[0], start_of(state), next_line(start_of(scratch))
-    stride, n_numbers = plan.stride, plan.n_numbers
     entries, sound = start_of(vectors), True
     mode, zero = swap_float_mode(FLUSH_DENORMALS), np.int64(0)
     inverses = invert_dilations(plan, start_of(constants), parameters, work)
     for first in range(0, len(outputs), plan.tile):
         n_rows = len(outputs) - first if len(outputs) - first < plan.tile else plan.tile
-        lanes, whole = (n_rows + LANES - 1) & -LANES, n_rows & -LANES
-        for j in range(n_numbers + plan.n_embeddings):
-            source = start_of(columns) + (j * columns.shape[1] + first)
-            target = work + (plan.extras + (j - n_numbers) * stride)
-            inverse = np.float32(1.0)
-            if j < n_numbers:
-                target = work + (plan.inputs + j * stride)
-                inverse = inverses[plan.input_dilations + j]
-            for row in range(0, whole, LANES):
-                prefetch(source + (row + plan.tile))
-                store(target + row, load(source + row) * inverse)
-            if whole < n_rows:
-                store(
-                    target + whole, load_first(source + whole, n_rows - whole) * inverse
-                )
+        lanes = (n_rows + LANES - 1) & -LANES
+        load_columns(plan, columns, first, n_rows, inverses, work)
         derive_ramps(plan, ramps, inverses, work, lanes)
         if len(tables):
             bag = bag_starts[first:], bag_indices, bag_amounts
@@ -390,6 +240,6 @@ def run_forward(
             if not sound:
                 break
         forward(plan, layers, parameters, inverses, work, n_rows, work, np.int64(-1))
-        _add_outputs(plan, layers[plan.n_hidden], work, outputs, first, n_rows, weight)
+        add_outputs(plan, layers[plan.n_hidden], work, outputs, first, n_rows, weight)
     swap_float_mode(mode)
     return sound

@@ -40,7 +40,7 @@ def polynomial(coefficients: Sequence[float]) -> Callable:
 
 def _interpolate(function: Callable, degree: int, low: float, high: float) -> Callable:
     fitted = Chebyshev.interpolate(function, degree, domain=[low, high])
-    return polynomial(fitted.convert(kind=Polynomial).coef.tolist())
+    return polynomial([*fitted.convert(kind=Polynomial).coef])
 
 
 _exp2 = _interpolate(np.exp2, 5, -0.5, 0.5)

@@ -28,7 +28,7 @@ from .tables import AHEAD, is_kept
 
 
 @inlined
-def _claim(slot_of: Any, entry_of: Any, entry: int, count: int) -> tuple[int, int]:
+def _claim(slot_of: Any, entry_of: Any, entry: int, count: int) -> tuple:
     """Give an entry's slot from zero, and the new count, without a branch."""
     slot = np.int64(slot_of[entry])
     count += slot == 0

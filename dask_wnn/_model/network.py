@@ -1,6 +1,6 @@
 """A network's parameters, and the plain functions that train and run it.
 
-Nothing reaches the kernels but through here, where its shape and type are checked.
+Nothing reaches the network's kernels but through here.
 """
 
 import math
@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from ctypes import addressof, c_float
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from .._kernels.layout import LARGEST_TILE, Architecture, Layout, lay_out
 from .._kernels.loops import run_batches, run_forward
 from .._kernels.optimizers import GROUP, SETTINGS
 from .._kernels.preprocessing import shuffle_runs
 from .._kernels.simd import LANES
+from . import kernel_arguments as checked
 from .optimizer import OptimizerConfig, spell_out
 from .rows import Inputs, Rows
 
@@ -26,12 +26,18 @@ from .rows import Inputs, Rows
 _EMBEDDING_SPREAD, _FEW_VALUES = 0.2, 300
 _BAG_SKIP = 1.0  # The bag starts at zero, so its weights on the outputs must not.
 
-_NO_FLOATS, _NO_INTEGERS = np.empty(0, np.float32), np.empty(0, np.int32)
-_NO_BAG = _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
-_NO_SLOTS = _NO_INTEGERS, _NO_INTEGERS, _NO_INTEGERS, _NO_FLOATS
 _NO_OUTPUTS = np.empty((0, 0))
-_ONE_BATCH = np.array([(2**62,) + (0,) * (len(SETTINGS) - 1)], SETTINGS)
-_NO_LEARNING = _ONE_BATCH, np.empty(0, GROUP), _NO_FLOATS, np.empty(0), 0, 0, *_NO_SLOTS
+_ONE_BATCH = np.zeros(1, SETTINGS)
+_ONE_BATCH["batch_size"] = 2**62
+_NO_LEARNING = (
+    _ONE_BATCH,
+    np.empty(0, GROUP),
+    checked.NO_FLOATS,
+    np.empty(0),
+    0,
+    0,
+    *checked.NO_SLOTS,
+)
 _COUNTING = np.arange(LARGEST_TILE, dtype=np.int32)
 
 
@@ -47,7 +53,7 @@ class Network:
     architecture: Architecture
     state: np.ndarray
     steps: int = 0
-    tables: np.ndarray = field(default_factory=lambda: _NO_FLOATS)
+    tables: np.ndarray = field(default_factory=lambda: checked.NO_FLOATS)
     log_decay: float = 0.0
 
     def __reduce__(self) -> tuple:
@@ -59,9 +65,13 @@ class Network:
     def _arguments(self) -> tuple:
         """What every kernel takes first, checked."""
         layout, state, tables = self.layout, self.state, self.tables
-        _require(state.shape == (3, layout.size), "parameters", state.shape)
-        _require(tables.shape == (layout.table_size,), "tables", tables.shape)
-        return *layout[:5], _packed(state, np.float32), _packed(tables, np.float32)
+        checked.require(state.shape == (3, layout.size), "parameters", state.shape)
+        checked.require(tables.shape == (layout.table_size,), "tables", tables.shape)
+        return (
+            *layout[:5],
+            checked.packed(state, np.float32),
+            checked.packed(tables, np.float32),
+        )
 
     @classmethod
     def zeros(cls, architecture: Architecture, steps: int = 0) -> "Network":
@@ -162,76 +172,6 @@ def initialise(architecture: Architecture, seed: int) -> Network:
     return network
 
 
-def _packed(array: np.ndarray, dtype: type) -> np.ndarray:
-    """Repair an array that is strided, or came over the network at an odd address."""
-    flags = array.flags
-    if flags.aligned and flags.c_contiguous and array.dtype == dtype:
-        return array
-    return array.astype(dtype, "C", "same_kind")
-
-
-def _require(holds: bool, what: str, found: Any) -> None:
-    if not holds:
-        raise ValueError(f"The network cannot use {what} of shape {found}.")
-
-
-def _require_sound(sound: bool) -> None:
-    if not sound:
-        raise IndexError("A row, a category or a sparse entry is out of range.")
-
-
-def _scratch(layout: Layout) -> np.ndarray:
-    return np.empty(layout.scratch, np.float32)
-
-
-def _bag_arguments(shape: Architecture, bag: csr_array | None, n_rows: int) -> tuple:
-    n_entries, width = shape.bag
-    if not width:
-        return _NO_BAG
-    if bag is None or bag.format != "csr":
-        raise ValueError("The network needs a bag of entries, as a CSR matrix.")
-    starts, indices, amounts = bag.indptr, bag.indices, bag.data
-    _require(
-        bag.shape == (n_rows, n_entries)
-        and len(starts) == n_rows + 1
-        and len(indices) == len(amounts) < 2**31,
-        "a bag",
-        bag.shape,
-    )
-    starts, indices = _packed(starts, np.int32), _packed(indices, np.int32)
-    return starts, indices, _packed(amounts, np.float32)
-
-
-def _row_arguments(shape: Architecture, rows: Rows, labelled: bool = True) -> tuple:
-    dense, full = rows.dense, shape.n_features + shape.n_targets
-    least = full if labelled else shape.n_features
-    fits = dense.ndim == 2 and least <= dense.shape[1] <= full + 1
-    _require(fits and len(dense) < 2**31, "rows", dense.shape)
-    return _packed(dense, np.float32), *_bag_arguments(shape, rows.bag, len(dense))
-
-
-def _positions(rows: Rows, subset: np.ndarray | None) -> np.ndarray:
-    if subset is None:
-        return np.arange(len(rows), dtype=np.int32)
-    _require(subset.ndim == 1 and subset.dtype.kind in "iu", "positions", subset.shape)
-    if subset.dtype != np.int32:
-        _require_sound(((subset >= 0) & (subset < len(rows))).all())
-    return _packed(subset, np.int32)
-
-
-def _slots(layout: Layout, batch_size: int, bag_starts: np.ndarray) -> tuple:
-    """Make room for the gradient of as many entries as one batch can touch."""
-    if not layout.widest_table:
-        return _NO_SLOTS
-    per_row = len(layout.tables)
-    if len(bag_starts):
-        per_row += int(np.diff(bag_starts).max(initial=0))
-    count = min(layout.n_entries, batch_size * per_row)
-    sizes = layout.n_entries, len(layout.tables), count
-    sums = np.zeros(count * layout.widest_table, np.float32)
-    return *(np.zeros(size, np.int32) for size in sizes), sums
-
-
 def count_steps(n_rows: int, batch_size: int) -> int:
     """Count the batches in one visit of ``n_rows``."""
     return -(-n_rows // batch_size)
@@ -253,23 +193,23 @@ def train(
     copy: nobody else may hold them.
     """
     shape = network.architecture
-    settings, data = spell_out(shape, optimizer), _row_arguments(shape, rows)
+    settings, data = spell_out(shape, optimizer), checked.row_arrays(shape, rows)
     order = np.empty(len(rows if subset is None else subset), np.int32)
     n_steps = count_steps(len(order), optimizer.batch_size)
-    _require(rates.shape == (n_steps,), "learning rates", rates.shape)
+    checked.require(rates.shape == (n_steps,), "learning rates", rates.shape)
     batch_size = min(optimizer.batch_size, len(order))
     # Neighbours share cache lines; 128 runs are enough to make a batch random.
     shuffle_runs(order, max(1, batch_size // 128), seed)
-    order = order if subset is None else _positions(rows, subset)[order]
+    order = order if subset is None else checked.positions(rows, subset)[order]
     layout, (*constants, state, tables) = network.layout, network._arguments
     if not (overwrite and state.flags.writeable and tables.flags.writeable):
         state, tables = _copy_state(state), tables.copy()
     sound, total, weight, log_decay = run_batches(
-        *(*constants, state, tables, _scratch(layout), *data, order, *settings),
-        *(_packed(rates, np.float64), network.steps, seed >> 32),
-        *(*_slots(layout, batch_size, data[1]), _NO_OUTPUTS),
+        *(*constants, state, tables, checked.scratch(layout), *data, order, *settings),
+        *(checked.packed(rates, np.float64), network.steps, seed >> 32),
+        *(*checked.slots(layout, batch_size, data[1]), _NO_OUTPUTS),
     )
-    _require_sound(sound)
+    checked.require_in_range(sound)
     steps, log_decay = network.steps + n_steps, network.log_decay + log_decay
     return Network(shape, state, steps, tables, log_decay), Loss(total, weight)
 
@@ -277,29 +217,29 @@ def train(
 def _visit(
     network: Network, rows: Rows, order: np.ndarray, results: np.ndarray
 ) -> Loss:
-    data = _row_arguments(network.architecture, rows, results is _NO_OUTPUTS)
+    data = checked.row_arrays(network.architecture, rows, results is _NO_OUTPUTS)
     sound, total, weight, _ = run_batches(
         *network._arguments,
-        _scratch(network.layout),
+        checked.scratch(network.layout),
         *data,
         order,
         *_NO_LEARNING,
         results,
     )
-    _require_sound(sound)
+    checked.require_in_range(sound)
     return Loss(total, weight)
 
 
 def evaluate(network: Network, rows: Rows, subset: np.ndarray | None = None) -> Loss:
     """Measure the loss on rows, or on those at ``subset``, without dropout."""
-    return _visit(network, rows, _positions(rows, subset), _NO_OUTPUTS)
+    return _visit(network, rows, checked.positions(rows, subset), _NO_OUTPUTS)
 
 
 def outputs(
     network: Network, rows: Rows, subset: np.ndarray | None = None
 ) -> np.ndarray:
     """Give the float64 (rows, outputs) for rows, or for those at ``subset``."""
-    order = _positions(rows, subset)
+    order = checked.positions(rows, subset)
     results = np.zeros((len(order), network.architecture.n_outputs))
     _visit(network, rows, order, results)
     return results
@@ -310,18 +250,18 @@ def predict_blend(
 ) -> np.ndarray:
     """Give the weighted sum of the networks' float64 (rows, outputs)."""
     columns, bag, n_rows = inputs
-    columns, scratch = _packed(columns, np.float32), _NO_FLOATS
+    columns, scratch = checked.packed(columns, np.float32), checked.NO_FLOATS
     (n_features, room), n_outputs = columns.shape, networks[0].architecture.n_outputs
     results = np.zeros((n_rows, n_outputs))
     for i, network in enumerate(networks):
         shape, layout = network.architecture, network.layout
         fits = n_features == shape.n_features and n_outputs == shape.n_outputs
-        _require(fits and n_rows <= room, "inputs", columns.shape)
+        checked.require(fits and n_rows <= room, "inputs", columns.shape)
         if len(scratch) < layout.scratch:
-            scratch = _scratch(layout)
-        data = _bag_arguments(shape, bag, n_rows)
+            scratch = checked.scratch(layout)
+        data = checked.bag_arrays(shape, bag, n_rows)
         rest = scratch, columns, *data, _COUNTING, float(weights[i]), results
-        _require_sound(run_forward(*network._arguments + rest))
+        checked.require_in_range(run_forward(*network._arguments + rest))
     return results
 
 

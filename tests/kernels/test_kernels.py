@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from dask_wnn._kernels.activations import ACTIVATIONS
 from dask_wnn._kernels.layout import Architecture, Ramp
 from dask_wnn._kernels.preprocessing import shuffle_rows, shuffle_runs
+from dask_wnn._model import kernel_arguments
 from dask_wnn._model.network import evaluate, initialise, outputs
 from dask_wnn._model.rows import Rows
 
@@ -95,9 +98,28 @@ def test_a_prediction_does_not_depend_on_the_other_rows(kernels, architecture, s
     network, rows = kernels.make(architecture, 200)
     together = kernels.run(network, rows)
     assert_array_equal(kernels.run(network, rows[start:]), together[start:])
+    assert_array_equal(kernels.run(network, rows[:3]), together[:3])
     assert_array_equal(
         kernels.run(network, rows[start : start + 1]), together[start : start + 1]
     )
+
+
+@given(architectures(), st.integers(1, 300))
+def test_scratch_space_is_neither_read_unset_nor_overrun(kernels, architecture, n_rows):
+    network, rows = kernels.make(architecture, n_rows)
+    names = "dropout category_dropout input_dropout input_noise table_noise group_lasso"
+    options, margin, results = dict.fromkeys(names.split(), 0.1), 5000, []
+    for filling in 0.0, np.nan:
+        block = np.full(network.layout.scratch + 2 * margin, filling, np.float32)
+        with patch.object(
+            kernel_arguments, "scratch", return_value=block[margin:-margin]
+        ):
+            predicted = kernels.run(network, rows)
+            block[margin:-margin] = filling
+            trained, _ = kernels.step(network, rows, rate=0.1, **options)
+        assert_array_equal([block[:margin], block[-margin:]], filling)
+        results.append(np.r_[predicted.ravel(), trained.state.ravel(), trained.tables])
+    assert_array_equal(*results)
 
 
 @pytest.mark.parametrize("solver", ["adam", "adamax", "sgd"])

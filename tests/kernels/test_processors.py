@@ -18,7 +18,7 @@ if platform.machine() in ("x86_64", "AMD64"):
 @pytest.mark.parametrize("target", TARGETS)
 def test_kernels_are_right_on_other_processors(target):
     tests = Path(__file__).with_name("test_kernels.py")
-    chosen = "shape or accurate or other_rows"
+    chosen = "shape or accurate or other_rows or scratch"
     command = [sys.executable, "-m", "pytest", "-q", tests, "-k", chosen]
     environment = os.environ | TARGETS[target]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
