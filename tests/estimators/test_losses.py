@@ -92,6 +92,14 @@ def test_a_rate_weighted_by_exposure_gives_the_total_count(regressor):
     assert np.corrcoef(np.log(found), np.log(rate))[0, 1] > 0.95
 
 
+def test_a_blend_of_rates_adds_up_on_new_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 12))
+    y = rng.poisson(np.exp(X[:, 0] / 2) * rng.gamma(0.3, 10, 6000))
+    model = WNNRegressor(loss="poisson", n_members=4, random_state=0).fit(X[:1500], y[:1500])
+    assert model.predict(X[1500:]).mean() == pytest.approx(y[:1500].mean(), rel=0.05)
+
+
 def test_wild_targets_do_not_move_a_median(numbers, regressor):
     X, y = numbers
     spoiled = np.where(np.arange(600) % 100 == 0, 1e12, y)

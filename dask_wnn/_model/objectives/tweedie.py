@@ -1,12 +1,17 @@
 """The Poisson, gamma and Tweedie deviances, with a logarithmic link."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from scipy.special import xlogy
 
+from ..._data.moments import Moments
 from ..._kernels.losses import LOG_LIMIT
 from .regression import RegressionObjective, TargetSummary
+
+_CHANCE = 3.0  # Standard errors.
+_MAX_FACTOR = 1.5  # More than a blend falls short by; beyond it, outliers have spoken.
 
 
 def _half_deviance(logs: np.ndarray, y: np.ndarray, power: float) -> np.ndarray:
@@ -56,6 +61,28 @@ class TweedieObjective(RegressionObjective):
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         targets = targets.astype(float)
         return _half_deviance(outputs, targets, *self.loss_parameters).sum(axis=1)
+
+    def calibrated(
+        self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+    ) -> Self:
+        """Scale the predictions so that they add up to the targets.
+
+        A mean of logarithms falls short. The mean to reach is that of these rows, or
+        the one of all training rows, which is 1; each counts by its precision.
+        """
+        weights = np.ones(len(outputs)) if weights is None else weights.astype(float)
+        if not weights.any():
+            return self
+        means = np.exp(outputs.clip(-LOG_LIMIT, LOG_LIMIT))
+        ours, errors = Moments.of(means, weights), Moments.of(targets - means, weights)
+        n_rows = weights.sum() ** 2 / np.square(weights).sum()
+        spread, noise = ours.deviation**2 / n_rows, errors.deviation**2 / n_rows
+        gap = ours.mean + errors.mean - 1
+        # A gap that chance cannot explain says that these rows are of another kind.
+        spread += np.maximum(gap**2 - _CHANCE**2 * (spread + noise), 0)
+        trust = spread / np.maximum(spread + noise, np.finfo(float).tiny)
+        factor = ((1 + trust * gap) / ours.mean).clip(1 / _MAX_FACTOR, _MAX_FACTOR)
+        return replace(self, scale=self.scale * factor, constant=-np.log(factor))
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         return np.exp(outputs.clip(-LOG_LIMIT, LOG_LIMIT)) * self.scale
