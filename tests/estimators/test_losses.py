@@ -96,7 +96,9 @@ def test_a_blend_of_rates_adds_up_on_new_rows():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 12))
     y = rng.poisson(np.exp(X[:, 0] / 2) * rng.gamma(0.3, 10, 6000))
-    model = WNNRegressor(loss="poisson", n_members=4, random_state=0).fit(X[:1500], y[:1500])
+    model = WNNRegressor(loss="poisson", n_members=4, random_state=0).fit(
+        X[:1500], y[:1500]
+    )
     assert model.predict(X[1500:]).mean() == pytest.approx(y[:1500].mean(), rel=0.05)
 
 
