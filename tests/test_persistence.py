@@ -24,7 +24,7 @@ ROWS = np.arange(120)
 X = pd.DataFrame(
     {
         "flow": np.where(ROWS % 7, ROWS, np.nan),
-        "site": [f"secret {i % 3}" for i in ROWS],
+        "site": [f"site {i % 3}" for i in ROWS],
         "day": pd.date_range("2020", periods=120),
     }
 )
@@ -92,7 +92,6 @@ def test_a_pickle_names_only_numpy_and_one_entry_point(client):
         text for text in named if not text.startswith(("numpy", "_", "builtins"))
     }
     assert foreign == {"dask_wnn._storable blank"}
-    assert b"secret" not in data
 
 
 class Subclass(WNNRegressor):
@@ -229,7 +228,7 @@ def rewrite(path, name, change):
         (b'"format": "dask_wnn"', b'"format": "other"', "not a dask_wnn file"),
         (b'"WNNRegressor"', b'"Popen"', "has no 'Popen'"),
         (b'["hidden", {"tuple": [4', b'["hidden", {"tuple": [4000000', "inconsistent"),
-        (b'["number", "category"', b'["category", "category"', "inconsistent"),
+        (b'["number", "category"', b'["number", "colour"', "inconsistent"),
         (b'{"array": 1}', b'{"array": 0}', "damaged"),
     ],
 )

@@ -15,7 +15,7 @@ from .regressor import WNNRegressor
 from .table import TableEstimator
 from .validation import check_parameters
 
-_ONE_PIECE = 1024  # Rows too few to be worth cutting up or sharing among threads.
+ONE_PIECE = 1024  # Rows too few to be worth cutting up or sharing among threads.
 
 
 def is_native(estimator: Any) -> bool:
@@ -50,18 +50,19 @@ def encoder_of(estimator: TableEstimator) -> Encoder:
     return estimator._model.encoder
 
 
-def read_table(estimator: TableEstimator, X: Features) -> Table:
-    """Check and read training rows, which may bring new columns."""
+def read_table(estimator: TableEstimator, X: Features, grow: bool = True) -> Table:
+    """Check and read rows. Those for training may ``grow`` the schema."""
     schema = estimator._schema
     check_columns(estimator, schema, X)
-    return schema.read(X, grow=True)
+    return schema.read(X, grow=grow)
 
 
 def answer(estimator: TableEstimator, table: Table, method: str) -> Any:
     """Give the "predictions" or the "probabilities" for rows that have been read."""
-    if len(table) <= _ONE_PIECE and is_network(estimator):
+    if len(table) <= ONE_PIECE and is_network(estimator):
         model = estimator._model
-        return model.respond(model.encoder.inputs(table), method)
+        inputs = model.encoder.inputs(model.encoder.schema.read(table))
+        return model.respond(inputs, method)
     return estimator._responder(method)(table, n_jobs=estimator.n_jobs)
 
 

@@ -90,9 +90,12 @@ def choose_passes(
     pace = 1.0
     if isinstance(params.learning_rate_init, str):
         pace = _pace(state, model, sum(sizes), previous.n_iter)
+    dropouts = (
+        params.dropout if isinstance(params.dropout, str) else repr(params.dropout)
+    )
     settings = (
         *(params.solver, params.learning_rate_init, params.momentum, params.batch_size),
-        *(params.weight_decay, repr(params.dropout), params.scaling, params.n_replicas),
+        *(params.weight_decay, dropouts, params.scaling, params.n_replicas),
         *(params.mix_partitions, params.averaging, sizes),
     )
     passes = []

@@ -141,11 +141,9 @@ def _is_direct(params: NetworkParams, block: Block) -> bool:
 
 def _may_wait(params: NetworkParams, previous: Fit, block: Block) -> bool:
     """Tell whether familiar rows can be learned without summarising them."""
-    n_rows, n_calls = (
-        len(block.y),
-        min(defaults.MAX_UNSUMMARISED_CALLS, previous.n_iter),
-    )
-    limit = min(n_calls * n_rows, defaults.MAX_UNSUMMARISED_ROWS)
+    n_rows, (least, most) = len(block.y), defaults.UNSUMMARISED_ROWS
+    limit = max(defaults.UNSUMMARISED_CALLS * n_rows, least)
+    limit = min(limit, most, previous.n_iter * n_rows)  # A young encoding is unsure.
     waiting = online_state(previous).unsummarised + n_rows
     return waiting <= limit and _is_direct(params, block)
 
@@ -153,9 +151,9 @@ def _may_wait(params: NetworkParams, previous: Fit, block: Block) -> bool:
 def _summarise(
     params: NetworkParams, data: Dataset, previous: Fit | None, classes: Any
 ) -> Summary:
-    encoder = previous and previous.model.encoder
-    task = screened(params.task, encoder and encoder.target)
-    summary = summarise_data(data, task, encoder and encoder.schema)
+    known = None if previous is None else previous.model.encoder
+    task = screened(params.task, known.target if known else None)
+    summary = summarise_data(data, task, known.schema if known else None)
     if classes is None or summary.target.multilabel:
         return summary
     named = distinct_labels(np.asarray(classes))[1]
@@ -170,7 +168,7 @@ def _follow(params: NetworkParams, summary: Summary, previous: Fit | None) -> Fi
         encoder = start_encoder(params, summary).without_statistics()
         return Fit(start_online(params, encoder, summary, seed), seed)
     n_rows = online_state(previous).unsummarised + summary.n_rows
-    n_rows = min(n_rows, defaults.MAX_UNSUMMARISED_CALLS * summary.n_rows)
+    n_rows = min(n_rows, defaults.UNSUMMARISED_CALLS * summary.n_rows)
     return replace(previous, model=follow(previous.model, summary, n_rows, params))
 
 

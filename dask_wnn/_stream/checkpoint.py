@@ -91,7 +91,7 @@ def require_own(
         raise CheckpointError(f"{error} It was left as it is.") from error
     if not (
         isinstance(stored, LearnerState)
-        and stored.revision in (state.revision, attempted)
+        and stored.revision in (state.revision, attempted or state.revision)
         and stored.n_batches <= state.n_batches
     ):
         raise CheckpointError(

@@ -68,11 +68,11 @@ def in_known_order(estimator: Any, X: Any) -> Any:
     return X
 
 
-def read_features(estimator: Any, X: Features) -> Any:
+def read_features(estimator: Any, X: Features, grow: bool = True) -> Any:
     """Give rows in the form that a fitted estimator takes most cheaply.
 
     Ours take a ``Table``, so a frame is parsed once however often it is replayed.
     """
     if is_native(estimator):
-        return read_table(estimator, in_known_order(estimator, X))
+        return read_table(estimator, in_known_order(estimator, X), grow)
     return in_known_order(estimator, to_external(X))

@@ -16,7 +16,13 @@ from sklearn.exceptions import NotFittedError
 
 from .._data.containers import as_features, to_external
 from .._data.partitions import is_lazy
-from .._estimators.online import is_native, quantile_levels
+from .._estimators.online import (
+    ONE_PIECE,
+    answer,
+    is_native,
+    is_network,
+    quantile_levels,
+)
 from .._estimators.validation import (
     AUTO,
     COUNT,
@@ -51,6 +57,7 @@ from .served import Served, split_ids
 from .state import LearnerState, pack_state, unpack_state
 from .window import Window, WindowPolicy
 
+_ANSWERS = {"predict": "predictions", "predict_proba": "probabilities"}
 _RULES = {
     "window": AUTO | number(lambda value: value >= 2, "of at least 2", whole=True),
     "passes": COUNT,
@@ -156,24 +163,25 @@ class SlidingWindowLearner(Storable):
             if getattr(self, name) is not None and not classifies(estimator):
                 kind = type(estimator).__name__
                 raise ValueError(f"{name} is for classifiers, and {kind} is not one.")
+        if classes is not None and pos_label not in [None, *classes]:
+            raise ValueError(f"pos_label={pos_label!r} is not among the classes.")
+        start, history = snapshot(estimator), History([], 0)
         self._fit = LearnerState(
-            *(snapshot(estimator), is_fitted(estimator)),
-            *(Window(), DriftState(), None, History([], 0)),
+            start, is_fitted(start), Window(), DriftState(), None, history
         )
         if checkpoint is not None:
             dumps(self)  # Refuses what could never be saved.
             self._fit = resume(self) or self._fit
-        self._open()
-        self._saved = checkpoint, self._fit.n_batches
+        self._open(checkpoint)
 
-    def _open(self) -> None:
-        """Set what is not stored."""
+    def _open(self, source: Any = None) -> None:
+        """Set what is not stored. ``source`` is the checkpoint that has this state."""
         self._lock, self._served = threading.RLock(), Served()
         self._classifies = classifies(self.estimator)
         self._levels = quantile_levels(self.estimator)
         errors = QUANTILE_METRICS if self._levels else ERROR_METRICS
         self._names = CLASS_METRICS if self._classifies else errors
-        self._saved: tuple[Any, int] = None, self._fit.n_batches  # Where, and how far.
+        self._saved = source, self._fit.n_batches  # Where, and how far.
         self._verified: Any = None  # The checkpoint that was found to be writable.
         self._written: tuple[str | None, Any] = None, None  # Its revision and stamp.
         self._defers_checkpoints = False
@@ -286,16 +294,19 @@ class SlidingWindowLearner(Storable):
 
     def _respond(self, X: Any, method: str) -> Any:
         estimator, (X, ids) = self._current(), self._split_ids(X)
-        if not is_lazy(X):
-            X = as_features(X)
-            X = X if is_native(estimator) else to_external(X)
-        if not ids:
-            return getattr(estimator, method)(in_known_order(estimator, X))
-        getattr(estimator, method)  # It may not have this method.
-        X = read_features(estimator, X)
-        answers = Scorer(self._classifies).predict(estimator, X)
-        self._served.add(ids, answers)
-        return answers.predictions if method == "predict" else answers.probabilities
+        respond, wanted = getattr(estimator, method), _ANSWERS[method]
+        if is_lazy(X):
+            return respond(in_known_order(estimator, X))
+        X = as_features(X)
+        if ids:
+            X = read_features(estimator, X, grow=False)
+            answers = Scorer(self._classifies).predict(estimator, X)
+            self._served.add(ids, answers)
+            return getattr(answers, wanted)
+        if is_network(estimator) and 0 < len(X) <= ONE_PIECE:
+            return answer(estimator, read_features(estimator, X, grow=False), wanted)
+        X = X if is_native(estimator) else to_external(X)
+        return respond(in_known_order(estimator, X))
 
     def write_checkpoint(self) -> None:
         """Write the checkpoint now, if there is one and it is out of date."""

@@ -176,6 +176,8 @@ def read_labelled(element: Any, fields: Fields) -> list[Part]:
 
 def read_unlabelled(element: Any) -> Any:
     """Give an element's rows as one table, or None if it has none."""
+    if type(element) is np.ndarray and element.ndim == 2:
+        return element if len(element) else None
     if is_lazy(element):
         return element
     if not isinstance(element, list | tuple) or (element and _is_scalar(element[0])):

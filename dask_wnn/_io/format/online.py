@@ -8,4 +8,4 @@ def pack_online(state: OnlineState) -> dict:
 
 
 def unpack_online(state: dict) -> OnlineState:
-    return OnlineState(**state | {"drift": DriftState(**state["drift"])})
+    return OnlineState(**state)._replace(drift=DriftState(**state["drift"]))
