@@ -59,6 +59,7 @@ def choose_grids(summary: Summary, scaling: Scaling) -> tuple[Grid, ...]:
         if high - low > step * most:  # Outliers must not make the cells wide.
             outer = len(values) // 100
             low, high = values[[outer, -1 - outer]].tolist()
-        step *= np.ceil((high - low) / step / most)
-        grids.append(Grid(columns[i], low, float(step), round((high - low) / step) + 2))
+        if (least := (high - low) / most) > step:  # Keep a whole number of gaps.
+            step += least - least % step
+        grids.append(Grid(columns[i], low, step, round((high - low) / step) + 2))
     return tuple(grids)

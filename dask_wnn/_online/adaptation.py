@@ -30,8 +30,8 @@ _STREAM_VALUES, _STREAM_ENTRIES, _BATCHES_HELD = 2**13, 2**15, 4
 
 
 def has_unseen_values(encoder: Encoder, table: Table) -> bool:
-    """Tell whether rows hold something that the encoding would lose."""
-    if encoder.extrapolation or table.schema != encoder.schema:
+    """Tell whether rows, in the encoder's schema, hold something that it would lose."""
+    if encoder.extrapolation:  # It would hold values within the old range.
         return True
     scaling, numbers = encoder.scaling, table.numbers
     missing = np.isnan(numbers)

@@ -214,7 +214,7 @@ def test_a_steady_noisy_stream_is_learned_steadily(n_fitted):
 @pytest.mark.parametrize("n_fitted", [500, 6000])
 def test_one_narrow_batch_does_not_undo_a_fit(n_fitted):
     X = np.random.default_rng(0).uniform(0, 100, size=(n_fitted, 2))
-    model = WNNRegressor(random_state=0).fit(X, X.sum(axis=1))
+    model = WNNRegressor(n_members=1, random_state=0).fit(X, X.sum(axis=1))
     narrow = 60 + X[:32] / 100
     model.partial_fit(narrow, narrow.sum(axis=1))
     assert model.score(X, X.sum(axis=1)) > 0.99
