@@ -1,6 +1,7 @@
 """A trained model: an encoder and its networks. It is immutable."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,10 +56,17 @@ def respond_in_pieces(
         return model.respond(spare[thread], method)
 
     pieces = encoder.schema.pieces(X, encoder.target.n_outputs)
+    return join_pieces(respond, pieces, len(X), n_jobs)
+
+
+def join_pieces(
+    respond: Callable, pieces: list[slice], n_rows: int, n_jobs: int | None
+) -> np.ndarray:
+    """Fill one array with ``respond(rows)`` for each piece. None means all rows."""
     if len(pieces) < 2:
         return respond(None)
     template = respond(slice(0, 1))
-    result = np.empty((len(X), *template.shape[1:]), template.dtype)
+    result = np.empty((n_rows, *template.shape[1:]), template.dtype)
 
     def fill(rows: slice) -> None:
         result[rows] = respond(rows)
