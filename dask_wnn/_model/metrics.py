@@ -57,20 +57,21 @@ class ClassTally(NamedTuple):
         cells = truth + np.arange(0, 2 * n_classes, 2)[:, None]
         each = None if weights is None else np.tile(weights, n_classes)
         outcomes = np.bincount((2 * cells + predicted).ravel(), each, 4 * n_classes)
-        loss, bins = nan, np.zeros(2 * n_classes * N_BINS, int)
-        if scores is not None:
+        loss, size = nan, 2 * n_classes * N_BINS
+        if scores is None:
+            bins = np.zeros(size, int)
+        else:
             places = _EDGES.searchsorted(scores) + cells * N_BINS
-            bins = np.bincount(places.ravel(), each, len(bins))
+            bins = np.bincount(places.ravel(), each, size)
         if scores is not None and are_probabilities:
-            given = (
-                np.where(truth, scores, 1 - scores).T
-                if multilabel
-                else scores.T[truth.T]
-            )
+            given = np.where(truth, scores, 1 - scores) if multilabel else scores[truth]
             logs = np.log(np.maximum(given, _EPSILON))
-            loss = -float(weighted_sum(logs, weights).sum())
-        hits = truth == predicted
-        n_right = float(weighted_sum(hits.all(axis=0), weights))
+            if each is not None:
+                logs = logs.ravel() * (each if multilabel else each[truth.ravel()])
+            loss = -float(logs.sum())
+        n_right = sum(outcomes[3::4].tolist())
+        if multilabel:
+            n_right = float(weighted_sum((truth == predicted).all(axis=0), weights))
         weight = n_rows if weights is None else float(weights.sum())
         return cls(
             *(classes, multilabel, weight, n_right, loss),

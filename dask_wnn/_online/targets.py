@@ -27,6 +27,9 @@ _JUMP = 6.0  # Scales by which the centre must move for the old regime to be ove
 # A batch is often narrow by nature, as in time, so a long-settled scale gives way only
 # to one that is narrower by this factor.
 _NARROWER = 1e4
+# A mean that leaps by this factor takes the predictions along, since a network is slow
+# to climb many units of a logarithm.
+_SURGE = 1.2
 # A quantile's step for each row, in mean residuals. The network follows a change too,
 # so a larger step only adds jitter.
 _TRACKING = 0.02
@@ -171,7 +174,8 @@ def restate_outputs(
     unit = np.where(kept, new.scale, 1.0)
     ratio = np.where(kept, old.scale / unit, 1.0)
     if isinstance(old, TweedieObjective):
-        ratio, offset = np.ones(len(ratio)), np.log(ratio)
+        offset = np.log(ratio) * (ratio * _SURGE > 1)
+        ratio = np.ones(len(ratio))
     else:
         offset = kept * (old.centre - new.centre) / unit
     each = old.n_outputs // old.n_columns

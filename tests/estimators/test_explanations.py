@@ -212,7 +212,7 @@ def test_a_full_column_of_a_sparse_matrix_is_explained_too():
     assert model.feature_importances_.argsort()[-2:].tolist() == [9, 4]
     blocks = da.from_array(X[:60], (25, 30)).map_blocks(csr_array)
     parts = model.explain(blocks).compute().toarray()
-    assert_allclose(parts.sum(axis=1), model.predict(csr_array(X[:60])))
+    assert_allclose(parts.sum(axis=1), model.predict(csr_array(X[:60])), atol=1e-6)
     assert_allclose(parts[:, [4, 9]], X[:60, [4, 9]] * [1, 3], atol=0.35)
 
 

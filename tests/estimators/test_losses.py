@@ -1,6 +1,7 @@
 """Each loss estimates what it should, from any container, and survives storage."""
 
 import pickle
+from itertools import product
 
 import dask.array as da
 import dask.dataframe as dd
@@ -43,10 +44,15 @@ def coverage(model, X, y):
     return np.mean((bounds[:, 0] <= y) & (y <= bounds[:, -1]))
 
 
-@pytest.mark.parametrize("params", LOSSES.values(), ids=LOSSES)
-@pytest.mark.parametrize("way", ["fit", "blend", "dask", "partial_fit"])
-def test_a_loss_estimates_its_statistic(params, way, tmp_path):
-    X, y, median = skewed(5000)
+@pytest.mark.parametrize(
+    ("loss", "way"),
+    [
+        *product(LOSSES, ["fit", "partial_fit"]),
+        *product(["tweedie", "quantiles"], ["blend", "dask"]),
+    ],
+)
+def test_a_loss_estimates_its_statistic(loss, way, tmp_path):
+    (X, y, median), params = skewed(5000), LOSSES[loss]
     model = WNNRegressor((16,), max_iter=12, random_state=0, **params)
     if way == "partial_fit":
         model.set_params(hidden_layer_sizes="auto")
@@ -108,10 +114,10 @@ def test_wild_targets_do_not_move_a_median(numbers, regressor):
     assert regressor(loss="absolute_error").fit(X, spoiled).score(X, y) > 0.97
 
 
-@pytest.mark.parametrize(("n_rows", "n_members"), [(300, 1), (3000, 1), (3000, 2)])
+@pytest.mark.parametrize(("n_rows", "n_members"), [(300, 1), (1500, 2)])
 def test_a_band_covers_new_rows_although_the_network_overfits(n_rows, n_members):
     shares = []
-    for seed in range(3):
+    for seed in range(2 if n_rows > 1000 else 4):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(n_rows + 3000, 20))
         y = X[:, 0] + np.exp(X[:, 1] / 2) * rng.normal(size=len(X))

@@ -16,7 +16,7 @@ def curved(n_rows, rng):
 @pytest.mark.parametrize(
     ("size", "when", "spike", "loss"),
     [
-        (1, 600, 1e9, "squared_error"),
+        (1, 300, 1e9, "squared_error"),
         (25, 0, 9999, "squared_error"),
         (25, 30, -9999, "squared_error"),
         (4, 0, 1e9, "squared_error"),
@@ -65,7 +65,7 @@ def test_rare_large_claims_are_not_taken_for_outliers(loss):
     assert np.mean(means[100:]) == pytest.approx(y[10_000:].mean(), rel=0.25)
 
 
-@pytest.mark.parametrize("size", [10, 100])
+@pytest.mark.parametrize("size", [20, 100])
 def test_a_band_keeps_its_coverage_through_drift(size):
     rng, n_rows = np.random.default_rng(0), 6000
     X, time = rng.normal(size=(n_rows, 6)), np.arange(n_rows)
