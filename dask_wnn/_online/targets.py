@@ -24,8 +24,8 @@ from .._training.params import NetworkParams
 from .outliers import ENOUGH, MUCH_WIDER, widen_range
 
 _JUMP = 6.0  # Scales by which the centre must move for the old regime to be over.
-# A batch is often narrow by nature, as in time, so a long-settled scale gives way only
-# to one that is narrower by this factor.
+# A batch is often narrow by nature, as in time, so unless it rivals the old rows in
+# number, it must be narrower by this factor.
 _NARROWER = 1e4
 # A mean that leaps by this factor takes the predictions along, since a network is slow
 # to climb many units of a logarithm.
@@ -106,8 +106,8 @@ def follow_target(
 ) -> tuple[Objective, Any]:
     """Give the new objective, and mark the quantities whose scaling starts again.
 
-    ``say`` has the batch's ``share`` in the new scaling and its ``n_rows``, and says
-    whether the old scaling ``is_settled``.
+    ``say`` has the batch's ``share`` in the new scaling and its ``n_rows``, and the
+    rows ``remembered`` by the old scaling, and whether that ``is_settled``.
     """
     task: Any = params.task
     if isinstance(old, RegressionObjective):
@@ -138,7 +138,8 @@ def _follow_quantities(
     scale = np.where(batch.scale > 0, scale, at_rest)
 
     jumped = np.abs(gap) > _JUMP * np.maximum(old.scale, batch.scale)
-    narrowed = batch.scale * (_NARROWER if say.is_settled else MUCH_WIDER) < old.scale
+    rivals = 4 * say.n_rows >= say.remembered and not say.is_settled
+    narrowed = batch.scale * (MUCH_WIDER if rivals else _NARROWER) < old.scale
     widened = batch.scale > MUCH_WIDER * old.scale
     anew = is_enough & (batch.scale > 0) & (jumped | narrowed | widened)
     seen = old.seen.merge(batch.seen)

@@ -17,6 +17,7 @@ def curved(n_rows, rng):
     ("size", "when", "spike", "loss"),
     [
         (1, 300, 1e9, "squared_error"),
+        (1, 1, 9999, "squared_error"),
         (25, 0, 9999, "squared_error"),
         (25, 30, -9999, "squared_error"),
         (4, 0, 1e9, "squared_error"),

@@ -17,9 +17,7 @@ Every loss is convex in the raw outputs, so those of several networks can be ave
 from typing import Any
 
 from ..._data.labels import (
-    distinct_labels,
     order_targets,
-    require_columns,
     target_names,
 )
 from .classes import ClassCounts, Classification, ClassObjective, UnknownLabelError
@@ -43,10 +41,8 @@ __all__ = [
     "Task",
     "TweedieObjective",
     "UnknownLabelError",
-    "distinct_labels",
     "match_targets",
     "order_targets",
-    "require_columns",
 ]
 
 Objective = ClassObjective | RegressionObjective
