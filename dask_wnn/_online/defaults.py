@@ -30,8 +30,7 @@ SHRINK = 0.5  # The share of a network that is drawn anew if a drift took all it
 MAX_CURVE = 1000  # The latest losses that are kept.
 # Summarising costs more than learning a small batch, so the encoding looks at
 # only one in so many, unless a batch holds something new.
-UNSUMMARISED_CALLS = 48
-UNSUMMARISED_ROWS = 4096, 2**17  # The least and the most between two looks.
+UNSUMMARISED_CALLS, UNSUMMARISED_ROWS = 48, 2**17
 MAX_DIRECT_ROWS = 2**16  # More are dealt into shards, as in a fit.
 
 DRIFT_CHUNK = 16  # Rows whose mean error is near enough to normal.

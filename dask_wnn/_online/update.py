@@ -141,9 +141,8 @@ def _is_direct(params: NetworkParams, block: Block) -> bool:
 
 def _may_wait(params: NetworkParams, previous: Fit, block: Block) -> bool:
     """Tell whether familiar rows can be learned without summarising them."""
-    n_rows, (least, most) = len(block.y), defaults.UNSUMMARISED_ROWS
-    limit = max(defaults.UNSUMMARISED_CALLS * n_rows, least)
-    limit = min(limit, most, previous.n_iter * n_rows)  # A young encoding is unsure.
+    n_rows, n_calls = len(block.y), min(defaults.UNSUMMARISED_CALLS, previous.n_iter)
+    limit = min(n_calls * n_rows, defaults.UNSUMMARISED_ROWS)
     waiting = online_state(previous).unsummarised + n_rows
     return waiting <= limit and _is_direct(params, block)
 
