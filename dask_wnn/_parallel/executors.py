@@ -2,6 +2,7 @@
 
 import math
 import uuid
+import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -245,7 +246,10 @@ class DaskExecutor(Executor):
         nodes, keys = walk(handles), [node.key for node in handles]
         if self.has_cluster():
             graph = assemble(nodes, get_config(), self._annotate(nodes))
-            return self._get(graph, keys, **options)
+            with warnings.catch_warnings():
+                if len(graph.layers) == 1:  # Weights and samples travel so by design.
+                    warnings.filterwarnings("ignore", "Sending large graph")
+                return self._get(graph, keys, **options)
         tasks = dict(assemble(nodes, get_config(), None))
         _require_no_futures(tasks)
         if self._on_threads:

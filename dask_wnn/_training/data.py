@@ -1,6 +1,6 @@
 """Encode a fit's data once, into the shards that all its networks train on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -8,11 +8,10 @@ import numpy as np
 from scipy.sparse import vstack
 
 from .._data.dataset import Block, Dataset
-from .._data.split import Folds
+from .._data.split import RESERVED, Folds
 from .._model.encoder import Encoder
-from .._model.network import Network, outputs
 from .._model.rows import Rows
-from .._model.target_statistics import cross_fit, merge_tallies, tally
+from .._model.target_statistics import Tally, cross_fit, merge_tallies, tally
 from .._parallel.executors import Executor, Handle
 from .._parallel.threads import Threads
 from .holdout import HoldOut
@@ -23,19 +22,15 @@ _SAMPLED_SHARDS = 32  # Each is a sample of all the data, and may have to be loa
 
 
 class Part(NamedTuple):
-    """Data that a network trains on, and the rows that each of its blocks holds."""
+    """Data that a network trains on, and the rows that each of its blocks holds.
+
+    ``reserved`` may have a mask of each block's rows of positive weight. Those get the
+    fold ``RESERVED``, and their targets stay out of the target statistics.
+    """
 
     data: Dataset
     sizes: tuple[int, ...]
-
-
-class HeldOutputs(NamedTuple):
-    """The (networks, rows, outputs) on held-out rows, and what those rows hold."""
-
-    outputs: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray | None
-    folds: np.ndarray | None
+    reserved: Sequence[Handle] = ()
 
 
 class TrainingData:
@@ -68,38 +63,22 @@ class TrainingData:
             self._held[part, folds] = self.executor.persist(handles)
         return self._held[part, folds]
 
+    def with_reserved(self) -> "TrainingData":
+        """Give up this data for the same, with statistics of the reserved rows too."""
+        if not self.encoder.statistics:
+            return self
+        shards = [shard for part in self.parts for shard in part]
+        encoder, shards = _add_statistics(self.executor, self.encoder, shards, tally)
+        rest = iter(shards)
+        parts = [[*islice(rest, len(part))] for part in self.parts]
+        return TrainingData(self.executor, encoder, parts, [], self.shard_bytes)
+
     def sample(self, n_rows: int, part: int = 0) -> Rows:
         """Bring about ``n_rows`` random rows to the driver, or all that there are."""
         shards = self.parts[part]
         shards = shards[:: -(-len(shards) // _SAMPLED_SHARDS)]
         calls = [(s, -(-n_rows // len(shards)), i) for i, s in enumerate(shards)]
         return Rows.join(*self.executor.compute(self.executor.map(_sample, calls)))
-
-    def outputs(
-        self, networks: Sequence[Network], part: int, folds: Folds
-    ) -> HeldOutputs:
-        """Bring networks' outputs on some folds, or ``validation``, to the driver."""
-        executor, shards = self.executor, self.held_rows(part, folds)
-        # Threads share out the networks too. On a cluster, tasks cost more.
-        groups = [networks] if executor.has_cluster() else [[n] for n in networks]
-        calls = [(g, rows) for g in map(executor.share, groups) for rows in shards]
-        first = self.encoder.n_features
-        found = executor.compute(
-            executor.map(_tail, [(rows, first) for rows in shards])
-            + executor.map(_outputs, calls)
-        )
-        n_shards, n_targets = len(shards), self.encoder.target.n_columns
-        tail, *blocks = (
-            found[i : i + n_shards] for i in range(0, len(found), n_shards)
-        )
-        rows = Rows.join(*tail)
-        is_weighted = rows.dense.shape[1] > n_targets
-        return HeldOutputs(
-            np.concatenate([np.concatenate(each, axis=1) for each in blocks]),
-            rows.dense[:, :n_targets],
-            rows.dense[:, -1].astype(np.float64) if is_weighted else None,
-            rows.folds,
-        )
 
 
 def _take_folds(shard: Rows, folds: Folds) -> Rows:
@@ -113,14 +92,6 @@ def _sample(shard: Rows, n_rows: int, seed: int) -> Rows:
     return shard[np.random.default_rng(seed).choice(len(shard), n_rows, replace=False)]
 
 
-def _tail(rows: Rows, first: int) -> Rows:
-    return Rows(rows.dense[:, first:], None, rows.folds)
-
-
-def _outputs(networks: Sequence[Network], rows: Rows) -> np.ndarray:
-    return np.stack([outputs(network, rows) for network in networks])
-
-
 def encode_data(
     parts: Sequence[Part],
     validation: Dataset | None,
@@ -131,10 +102,12 @@ def encode_data(
     mix: bool,
     with_folds: bool,
     with_statistics: bool = False,
+    n_rounds: int = 1,
 ) -> TrainingData:
     """Read the data once, and keep it as encoded shards.
 
     ``with_statistics`` fills the encoder's target statistics from these rows.
+    ``n_rounds`` is the number of rounds in a pass, which shards are cut to suit.
     """
     executor = parts[0].data.executor
     with_statistics = with_statistics and bool(encoder.statistics)
@@ -142,15 +115,16 @@ def encode_data(
     row_bytes = 4 * encoder.width(True) + 8 * n_entries
     require_memory(executor, row_bytes * sum(sum(part.sizes) for part in parts))
     plans, shard_bytes = [], 0.0
-    for data, sizes in parts:
+    for data, sizes, reserved in parts:
         holdout = HoldOut(derive(seed, Use.FOLD), sum(size > 0 for size in sizes) == 1)
-        recipe = _Recipe(holdout if with_folds or with_statistics else None, mix, seed)
-        blocks = _encode_blocks(data, encoder, recipe, sizes)
+        has_folds = with_folds or with_statistics or reserved
+        recipe = _Recipe(holdout if has_folds else None, mix, seed)
+        blocks = _encode_blocks(data, encoder, recipe, sizes, reserved)
         blocks = [block for block, size in zip(blocks, sizes, strict=True) if size]
         n_bytes = [size * row_bytes for size in sizes if size]
         if mix:
             count, own_seed = (
-                count_shards(sum(n_bytes), n_replicas),
+                count_shards(sum(n_bytes), n_replicas, n_rounds),
                 derive(seed, Use.DEAL),
             )
             blocks = shuffle_into_shards(executor, blocks, n_bytes, count, own_seed)
@@ -162,18 +136,23 @@ def encode_data(
     shards = keep([shard for plan in plans for shard in plan])
     keeper = executor if executor.has_cluster() else executor.local
     if with_statistics:
-        encoder, shards = _add_statistics(keeper, encoder, shards)
+        encoder, shards = _add_statistics(keeper, encoder, shards, _tally_unreserved)
     given = [] if validation is None else _encode_blocks(validation, encoder, _Recipe())
     rest = iter(shards)
     kept = [[*islice(rest, len(plan))] for plan in plans]
     return TrainingData(keeper, encoder, kept, given and keep(given), shard_bytes)
 
 
+def _tally_unreserved(encoder: Encoder, rows: Rows) -> Tally:
+    is_used = np.asarray(rows.folds) != RESERVED
+    return tally(encoder, rows, None if is_used.all() else is_used.nonzero()[0])
+
+
 def _add_statistics(
-    executor: Executor, encoder: Encoder, shards: list[Handle]
+    executor: Executor, encoder: Encoder, shards: list[Handle], count: Callable
 ) -> tuple[Encoder, list[Handle]]:
     shared = executor.share(encoder)
-    tallies = executor.map(tally, [(shared, shard) for shard in shards])
+    tallies = executor.map(count, [(shared, shard) for shard in shards])
     (total,) = executor.compute([executor.fold(merge_tallies, tallies)])
     filled = encoder.with_statistics(total)
     # A cluster may run a task again, so only here may the rows be overwritten.
@@ -193,13 +172,18 @@ class _Recipe(NamedTuple):
 
 
 def _encode_blocks(
-    data: Dataset, encoder: Encoder, recipe: _Recipe, sizes: Sequence[int] = ()
+    data: Dataset,
+    encoder: Encoder,
+    recipe: _Recipe,
+    sizes: Sequence[int] = (),
+    reserved: Sequence[Handle] = (),
 ) -> list[Handle]:
     """``sizes`` has the numbers of rows that an earlier reading found."""
     executor, shared = data.executor, data.executor.share(encoder)
     threads = executor.threads if executor.local is executor else None
+    size_of, mask_of = dict(enumerate(sizes)).get, dict(enumerate(reserved)).get
     return data.map(
-        _encode, lambda i: (shared, recipe, i, sizes[i] if sizes else None, threads)
+        _encode, lambda i: (shared, recipe, i, size_of(i), mask_of(i), threads)
     )
 
 
@@ -209,6 +193,7 @@ def _encode(
     recipe: _Recipe,
     number: int,
     size: int | None,
+    reserved: np.ndarray | None,
     threads: Threads | None,
 ) -> Rows:
     rows = _encode_pieces(block, encoder, threads) if threads else encoder.rows(block)
@@ -222,6 +207,8 @@ def _encode(
         if groups is not None and block.weights is not None:
             groups = groups[block.weights > 0]
         rows = recipe.holdout.assign(rows, groups, encoder, number)
+        if reserved is not None and rows.folds is not None:
+            rows.folds[reserved] = RESERVED
     return (
         shuffle(rows, derive(recipe.seed, Use.ENCODE, number)) if recipe.mix else rows
     )

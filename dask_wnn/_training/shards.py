@@ -11,13 +11,24 @@ from .._parallel.executors import Executor, Handle
 from .seeds import Use, derive
 
 SHARD_BYTES = 2**25
+SMALLEST_SHARD = 1 / 16  # Of that. A smaller one loads in less time than a task takes.
 FAN_IN = 8  # Shards' worth of input that a task should hold.
 MAX_STAGES = 3  # Each copies all the data. Past this the fan-in grows instead.
 
 
-def count_shards(n_bytes: float, n_replicas: int) -> int:
-    """Give every replica as many shards, none above ``SHARD_BYTES``."""
-    return n_replicas * math.ceil(n_bytes / (n_replicas * SHARD_BYTES))
+def count_shards(n_bytes: float, n_replicas: int, n_rounds: int) -> int:
+    """Give every replica as many shards, none above ``SHARD_BYTES``.
+
+    A round loads whole shards, perhaps from disk. So where that leaves them worth a
+    task, there are enough for each round to have its own.
+    """
+    share = n_bytes / n_replicas
+    least = math.ceil(share / SHARD_BYTES)
+    if least >= n_rounds:
+        return n_replicas * least
+    most = min(int(share / (SHARD_BYTES * SMALLEST_SHARD)), n_rounds)
+    even = (count for count in range(least, most + 1) if n_rounds % count == 0)
+    return n_replicas * max(even, default=least)
 
 
 def shuffle(rows: Rows, seed: int) -> Rows:

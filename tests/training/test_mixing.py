@@ -11,7 +11,12 @@ from scipy.sparse import csr_array
 from dask_wnn import WNNRegressor
 from dask_wnn._model.rows import Rows
 from dask_wnn._parallel.executors import Executor
-from dask_wnn._training.shards import SHARD_BYTES, shuffle, shuffle_into_shards
+from dask_wnn._training.shards import (
+    SHARD_BYTES,
+    count_shards,
+    shuffle,
+    shuffle_into_shards,
+)
 
 
 class Counting(Executor):
@@ -51,6 +56,12 @@ def test_mixing_takes_at_most_four_tasks_a_shard(n_blocks):
     executor = Counting()
     dealt([10] * n_blocks, n_blocks, executor)
     assert executor.n_tasks <= 4 * n_blocks
+
+
+def test_each_round_over_large_data_has_shards_of_its_own():
+    assert count_shards(6e9, 64, 32) == 64 * 32
+    assert count_shards(6e6, 64, 32) == 64
+    assert 6e12 / count_shards(6e12, 64, 32) <= SHARD_BYTES
 
 
 def test_a_shuffle_keeps_each_row_with_its_bag_and_its_fold():
