@@ -2,10 +2,10 @@
 
 Every side has one core, and makes the same passes over the same shuffled rows, with
 float32 and Adam at one rate. The second table has the loss on those rows at the end,
-which shows that each did the work. Ours is the public ``fit``, preparation included.
-The peers get data that is ready for them, and scikit-learn's MLP runs its cheaper ReLU.
-Compilation is excluded on all sides. A share of ``sgemm`` counts only the matrix
-products as work, against NumPy's rate on large square matrices.
+which shows that each did the work. Ours is the whole public ``fit``, and also learns a
+dilation for each input. The peers get data that is ready for them, and scikit-learn's
+MLP runs its cheaper ReLU. Compilation is excluded on all sides. A share of ``sgemm``
+counts only the matrix products as work, against NumPy's rate on large square matrices.
 """
 
 from functools import partial
@@ -55,11 +55,11 @@ class Shape(NamedTuple):
 
 
 SHAPES = [
-    Shape(17, (10,), 0, 2048, 32),
+    Shape(17, (10,), 0, 2048, 64),
     Shape(20, (128,), 0, 256, 32),
     Shape(40, (160, 64), 5, 128, 24),
     Shape(784, (256,), 10, 128, 10),
-    Shape(5003, (61,), 2, 96, 8),
+    Shape(5003, (61,), 2, 96, 16),
 ]
 
 
