@@ -1,11 +1,11 @@
-"""Measure dask_wnn beside its peers, and write the tables that the docs include.
+"""Measure dask_wnn beside its peers, and write tables of the results.
 
-Needs Linux and the "benchmarks" extra. Every process inherits the environment, so
-NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma measures kernels built for AVX2.
+Needs Linux and the "benchmarks" extra. Each suite's docstring gives its method.
 """
 
 import argparse
 import importlib
+import os
 import pkgutil
 import sys
 import time
@@ -13,10 +13,10 @@ import traceback
 from pathlib import Path
 
 from . import suites
-from .harness.hardware import describe_hardware
 from .harness.settings import Settings
 from .harness.tables import write_table
 
+RESULTS = Path(__file__).with_name("results")
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
 
@@ -25,8 +25,9 @@ def parse_arguments():
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"default: {', '.join(SUITES)}")
     add("--data", type=Path, required=True, metavar="DIR", help="the data sets")
-    add("--out", type=Path, default="docs/figures", metavar="DIR", help="for tables")
+    add("--out", type=Path, default=RESULTS, metavar="DIR", help="for tables")
     add("--quick", action="store_true", help="a smoke test; its figures mean nothing")
+    add("--slow-peers", action="store_true", help="rerun peers whose errors are stored")
     arguments = parser.parse_intermixed_args()
     if unknown := sorted(set(arguments.suites) - set(SUITES)):
         parser.error(f"no suite named {unknown}; choose from {SUITES}")
@@ -37,7 +38,14 @@ def parse_arguments():
 
 def main():
     arguments = parse_arguments()
-    settings = Settings(arguments.data, arguments.out, arguments.quick)
+    # These can halve a peer's matrix product. NumPy reads them when it is imported.
+    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
+        os.environ.pop(name, None)
+    from .harness.hardware import describe_hardware
+
+    settings = Settings(
+        arguments.data, arguments.out, arguments.quick, arguments.slow_peers
+    )
     settings.out.mkdir(parents=True, exist_ok=True)
     write_table(settings, "hardware", describe_hardware())
     failed = []

@@ -15,7 +15,7 @@ from dask_wnn import WNNClassifier, WNNRegressor
 from .datasets import is_regression
 from .synthetic import table
 
-OURS = "dask_wnn"
+OURS, LONE = "dask_wnn", "`n_members=1`"
 
 
 def for_target(y, classifier, regressor, **parameters):
@@ -29,8 +29,9 @@ def wnn(y, random_state=0, **parameters):
 
 
 def wnn_for_passes(y, passes, **parameters):
-    """Our estimator, set to make exactly this many passes over all rows."""
-    return wnn(y, max_iter=passes, early_stopping=False, **parameters)
+    """One network, set to make exactly this many passes over all rows."""
+    parameters = {"n_members": 1, "early_stopping": False} | parameters
+    return wnn(y, max_iter=passes, **parameters)
 
 
 @cache
@@ -38,7 +39,7 @@ def load_kernels():
     """Fit and predict once in this process, so that no timing includes that cost."""
     for classes in (0, 3):
         X, y = table(200, 4, classes)
-        wnn_for_passes(y, 1).fit(X, y).predict(X)
+        wnn(y, max_iter=1).fit(X, y).predict(X)
 
 
 def mlp(y, **parameters):

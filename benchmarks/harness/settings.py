@@ -9,6 +9,7 @@ class Settings:
     data: Path
     out: Path
     quick: bool
+    slow_peers: bool = False
 
     def pick(self, full, quick):
         """Choose between the value for a full run and that for a smoke test."""

@@ -1,7 +1,7 @@
-"""Wall-clock timing."""
+"""Timing."""
 
 import timeit
-from time import perf_counter, sleep
+from time import perf_counter, process_time, sleep
 
 
 def seconds(function, *args):
@@ -9,6 +9,13 @@ def seconds(function, *args):
     start = perf_counter()
     function(*args)
     return perf_counter() - start
+
+
+def cpu_seconds(function, *args):
+    """Measure the CPU time of one call, over all threads."""
+    start = process_time()
+    function(*args)
+    return process_time() - start
 
 
 def best_seconds(contenders, repeats=3, calls=1):

@@ -1,4 +1,6 @@
-"""Draw the images in the docs, into ``images`` beside the folder of tables."""
+"""Draw the images in the docs, into ``docs/images``."""
+
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,7 +17,7 @@ from ..harness.datasets import load
 
 def run(settings):
     # A smoke test must not replace the real images.
-    folder = settings.pick(settings.out.parent / "images", settings.out)
+    folder = settings.pick(Path(__file__).parents[2] / "docs/images", settings.out)
     folder.mkdir(exist_ok=True)
 
     def draw(name, plot, model, title, width=6.4):
@@ -26,7 +28,7 @@ def run(settings):
         print(folder / f"{name}.png")
 
     X, y = load(settings, "phoneme")
-    model = WNNClassifier(early_stopping=True, random_state=0).fit(X, y)
+    model = WNNClassifier(n_members=1, early_stopping=True, random_state=0).fit(X, y)
     draw("loss-curves", plotting.plot_loss_curves, model, "Training on phoneme")
     draw("wavelets", plotting.plot_wavelets, model, "Units learned on phoneme")
 

@@ -9,7 +9,6 @@ outer two. The peers get categories as such, and dates as seconds and calendar c
 import time
 
 import numpy as np
-import pandas as pd
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn.datasets import make_friedman1
@@ -17,8 +16,8 @@ from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
 from dask_wnn import WNNRegressor
 
-from ..harness.datasets import QUICK_ROWS, take
 from ..harness.metrics import geometric_mean
+from ..harness.raw_tables import for_trees, load_raw
 from ..harness.tables import duration, write_table
 from ..harness.timing import best_seconds
 
@@ -33,12 +32,11 @@ POWERS = {
     "hard/visits_new_people": 1,
     "hard/costs_new_people": 1.5,
 }
-CALENDAR = "year", "month", "day", "day_of_week", "hour"
 
 
 def run(settings):
     rows = [
-        {"table": name.split("/")[-1]} | quantiles(load(settings, name))
+        {"table": name.split("/")[-1]} | quantiles(load_raw(settings, name))
         for name in settings.pick(QUANTILE_TABLES, QUANTILE_TABLES[:2])
     ]
     column = "relative to LightGBM"
@@ -46,38 +44,11 @@ def run(settings):
     write_table(settings, "losses-quantiles", [*rows, mean])
     rows = [
         {"table": name.split("/")[-1]}
-        | deviances(load(settings, name), power, settings)
+        | deviances(load_raw(settings, name), power, settings)
         for name, power in POWERS.items()
     ]
     write_table(settings, "losses-deviances", rows)
     write_table(settings, "losses-explanations", explanations(settings))
-
-
-def load(settings, name):
-    """Split a table as it says, or else at random."""
-    frame = pd.read_parquet(settings.data / f"{name}.parquet")
-    frame = frame[:: settings.pick(1, len(frame) // QUICK_ROWS)]
-    chosen = np.random.default_rng(0).random(len(frame)) < 0.2
-    is_test = np.asarray(frame.get("is_test", chosen))
-    X = frame.drop(columns=["target", "is_test"], errors="ignore")
-    return take(
-        X, frame["target"].to_numpy(float), *map(np.flatnonzero, (~is_test, is_test))
-    )
-
-
-def for_trees(split):
-    """Give both tables in numbers and shared categories, under plain names."""
-    X, columns = pd.concat([split.X_train, split.X_test]), []
-    for _, column in X.items():
-        if pd.api.types.is_datetime64_any_dtype(column):
-            columns.append((column - column.min()).dt.total_seconds())
-            columns += [getattr(column.dt, part) for part in CALENDAR]
-        elif pd.api.types.is_numeric_dtype(column):
-            columns.append(column.astype(float))
-        else:
-            columns.append(column.astype("str").fillna("").astype("category"))
-    X = pd.DataFrame({f"x{i}": column.array for i, column in enumerate(columns)})
-    return X[: len(split.y_train)], X[len(split.y_train) :]
 
 
 def predicted(models, X_train, y_train, X_test):
@@ -102,7 +73,7 @@ def quantiles(split):
     model = WNNRegressor(loss="quantile", quantile=LEVELS, random_state=0)
     ours, _ = predicted([model], X_train, y_train, X_test)
     peers = [LGBMRegressor(objective="quantile", alpha=a, verbose=-1) for a in LEVELS]
-    X_train, X_test = for_trees(split)
+    X_train, X_test, _, _ = for_trees(split)
     theirs = np.sort(predicted(peers, X_train, y_train, X_test)[0], axis=1)
     return {
         "pinball loss": pinball(y, ours),
@@ -115,7 +86,7 @@ def quantiles(split):
 
 def deviances(split, power, settings):
     loss = "poisson" if power == 1 else "tweedie"
-    trees = for_trees(split)
+    trees = for_trees(split)[:2]
     contenders = {
         "dask_wnn": (WNNRegressor(loss=loss, random_state=0), split[:2]),
         "LightGBM": (LGBMRegressor(objective=loss, verbose=-1), trees),

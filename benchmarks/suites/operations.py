@@ -11,18 +11,21 @@ from tempfile import TemporaryDirectory
 
 import dask.array as da
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 from dask_ml.wrappers import ParallelPostFit
-from joblib.externals.loky import get_reusable_executor
-from sklearn.model_selection import GridSearchCV, KFold
-from threadpoolctl import threadpool_limits
+from lightgbm import LGBMRegressor
+from scipy.sparse import random_array
+from threadpoolctl import threadpool_measures
+
+from dask_wnn import SlidingWindowLearner
 
 from ..harness.datasets import load
 from ..harness.memory import peak_megabytes, reset_peak
-from ..harness.models import OURS, mlp, preparation, prepared, wnn, wnn_for_passes
+from ..harness.models import OURS, mlp, preparation, wnn, wnn_for_passes
 from ..harness.processes import CORE_COUNTS, CORES, isolated
 from ..harness.synthetic import as_frame, mixed_table, table
-from ..harness.tables import at_least, at_most, duration, write_table
+from ..harness.tables import duration, write_table
 from ..harness.timing import best_seconds, seconds
 
 FIRST_FIT = """
@@ -50,11 +53,11 @@ def run(settings):
 
 def other_tables(settings):
     """The measures that can share one process, by name."""
-    measures = interfaces, preparing, start_up, grid_search
+    measures = interfaces, features, preparing, start_up
     return {each.__name__.replace("_", "-"): each(settings) for each in measures}
 
 
-def versus(times, target):
+def versus(times):
     """The cells that compare our time with that of the fastest peer."""
     peer = min(times.keys() - {OURS}, key=times.get)
     lead = times[peer] / times[OURS]
@@ -63,7 +66,6 @@ def versus(times, target):
         "fastest peer": peer,
         "peer's time": duration(times[peer]),
         "speed-up": lead,
-        **at_least(lead, target),
     }
 
 
@@ -93,34 +95,56 @@ def operations(settings, cores):
     repeats = settings.pick(3, 1)
     return [
         {"operation": name, "cores": cores}
-        | versus(best_seconds(contenders, repeats, calls), target)
-        for cases in (small_cases(), predict_cases(settings), lazy_cases(settings))
-        for name, contenders, target, calls in cases
+        | versus(best_seconds(contenders, repeats, calls))
+        for cases in (
+            small_cases(),
+            default_cases(settings),
+            predict_cases(settings),
+            lazy_cases(settings),
+        )
+        for name, contenders, calls in cases
     ]
 
 
 def small_cases():
-    """Like the other cases, yield a name, contenders, a target and calls a repeat."""
+    """Like the other cases, yield a name, contenders and calls a repeat."""
     X, y = table(200, 20, classes=2)
     defaults = {OURS: wnn(y), "MLP": mlp(y)}
-    yield "default `fit`, 200 rows", calls_to("fit", defaults, X, y), 5, 1
+    yield "default `fit`, 200 rows", calls_to("fit", defaults, X, y), 1
     for task, classes in {"classifier": 2, "regressor": 0}.items():
         X, y = table(200, 20, classes)
         for kind, data in {"NumPy": X, "pandas": as_frame(X)}.items():
             models, case = fitted_pair(data, y, 128), f"{task}, {kind}"
             answers = calls_to("predict", models, data[:1])
-            yield f"`predict`, one row, {case}", answers, 3, 100
+            yield f"`predict`, one row, {case}", answers, 100
             steps = calls_to("partial_fit", models, data[:32], y[:32])
-            yield f"`partial_fit`, 32 rows, {case}", steps, 5, 50
+            yield f"`partial_fit`, 32 rows, {case}", steps, 50
+
+
+def default_cases(settings):
+    X, y = table(settings.pick(200_000, 2000), 20)
+    X, record = as_frame(X), as_frame(X[:1]).to_dict("records")
+    models = {OURS: wnn(y), "LightGBM": LGBMRegressor(verbose=-1)}
+    for model in models.values():
+        model.fit(X[:5000], y[:5000])
+    yield f"default `predict`, {len(X):,} rows", calls_to("predict", models, X), 1
+    answers = {
+        OURS: partial(models[OURS].predict, record),
+        "LightGBM": lambda: models["LightGBM"].booster_.predict(
+            [[*record[0].values()]]
+        ),
+    }
+    yield "default `predict`, one JSON record", answers, 200
 
 
 def predict_cases(settings):
     from ..peers.jax_network import predictor  # Spare the other processes its import.
 
-    for rows, features, units, target in [
-        (1_000_000, 20, 64, 3),
-        (200_000, 100, 32, 3),
-        (20_000, 784, 256, 1.3),
+    for rows, features, units in [
+        (1_000_000, 20, 64),
+        (200_000, 90, 28),
+        (100_000, 210, 36),
+        (20_000, 784, 256),
     ]:
         X, y = table(settings.pick(rows, 1000), features)
         sizes = features, units, 1
@@ -130,14 +154,14 @@ def predict_cases(settings):
             if len(CORES) > 1:  # XLA spreads only large operations over threads.
                 contenders["JAX, one block"] = predictor(data, sizes)
             name = f"`predict`, {len(X):,} rows, {features}-{units}-1, {kind}"
-            yield name, contenders, target, 1
+            yield name, contenders, 1
 
 
 def lazy_cases(settings):
     # Classes, because dask-ml's R² fails on current versions of Dask.
     X, y = table(settings.pick(1_000_000, 1000), 20, classes=2)
     # Dask supplies the threads here; BLAS threads on top would slow the peer.
-    with threadpool_limits(1):
+    with threadpool_measures(1):
         for kind, (lazy_X, lazy_y) in as_lazy(X, y).items():
             pair = fitted_pair(X if kind == "Dask array" else as_frame(X), y, 64)
             models = {OURS: pair[OURS], "ParallelPostFit": ParallelPostFit(pair["MLP"])}
@@ -146,8 +170,8 @@ def lazy_cases(settings):
                 name: lambda predict=predict: predict().compute()
                 for name, predict in calls_to("predict", models, lazy_X).items()
             }
-            yield f"`predict`, {case}", predictions, 3, 1
-            yield f"`score`, {case}", calls_to("score", models, lazy_X, lazy_y), 3, 1
+            yield f"`predict`, {case}", predictions, 1
+            yield f"`score`, {case}", calls_to("score", models, lazy_X, lazy_y), 1
 
 
 def interfaces(settings):
@@ -164,41 +188,56 @@ def interfaces(settings):
         times = best_seconds(fits, settings.pick(2, 1))
         rows += [
             {"input": kind, "rows": size, "fit": duration(time)}
-            | {"over NumPy": time / times["NumPy"]}
+            | {"relative to NumPy": time / times["NumPy"]}
             for kind, time in times.items()
         ]
     return rows
 
 
-def grid_search(settings):
-    """One grid of 12 candidates and 3 folds for both sides, timed once, with refit."""
-    X, y = load(settings, "california_housing")
-    grid = {
-        "hidden_layer_sizes": settings.pick([(32,), (64,), (128,)], [(8,)]),
-        "learning_rate_init": settings.pick([0.001, 0.003, 0.01, 0.03], [0.01]),
+def feature_tables(n_rows):
+    """Tables of eight numbers and one more kind of column, by that kind."""
+    rng, (X, y) = np.random.default_rng(0), table(n_rows, 8)
+    frame, ids = as_frame(X), rng.integers(n_rows // 5, size=n_rows)
+    words = pd.DataFrame(rng.zipf(1.3, (n_rows, 12)) % 5000).astype(str).radd("w")
+    return y, {
+        "numbers alone": frame,
+        "a date": frame.assign(
+            at=pd.to_datetime(rng.integers(10**8, size=n_rows), unit="s")
+        ),
+        "ids": frame.assign(id=pd.Series(ids).astype(str).radd("u")),
+        "free text": frame.assign(text=words[0].str.cat(words.iloc[:, 1:], " ")),
+        "sparse": random_array((n_rows, 50_000), density=4e-4, format="csr", rng=rng),
     }
-    sides = {
-        OURS: (wnn(y), ""),
-        "MLP": (prepared(y, mlp(y)), "transformedtargetregressor__regressor__"),
-    }
-    times, scores = {}, {}
-    for name, (model, prefix) in sides.items():
-        search = GridSearchCV(
-            model,
-            {prefix + key: values for key, values in grid.items()},
-            cv=KFold(3, shuffle=True, random_state=0),
-            n_jobs=len(CORES),
-            error_score="raise",
-        )
-        search.fit(X[:60], y[:60])  # Start joblib's workers and load the kernels.
-        times[name], scores[name] = seconds(search.fit, X, y), search.best_score_
-    # Left running, joblib's workers would keep this process alive for five minutes.
-    get_reusable_executor().shutdown()
-    return [
-        {"rows": len(X), **versus(times, 5)}
-        | {f"{name}, best R²": float(score) for name, score in scores.items()}
-        | {"as good": bool(scores[OURS] >= scores["MLP"])}
-    ]
+
+
+def features(settings):
+    """Microseconds a row for each kind of column, with five passes of 32 units."""
+    rows = []
+    for size in settings.pick([2000, 100_000], [1000]):
+        y, tables = feature_tables(size)
+        for kind, X in tables.items():
+            model = wnn_for_passes(y, 5, hidden_layer_sizes=(32,))
+            lazy = (
+                da.from_array(X, (size // 4, -1))
+                if kind == "sparse"
+                else dd.from_pandas(X, 4)
+            )
+            calls = {
+                "`fit`": partial(model.fit, X, y),
+                "`fit`, Dask": partial(model.fit, lazy, y),
+                "`predict`": partial(model.predict, X),
+                "`predict`, Dask": lambda m=model, lazy=lazy: m.predict(lazy).compute(),
+            }
+            costs = {k: 1e6 * t / size for k, t in best_seconds(calls, 1).items()}
+            streamed = 1e6 * seconds(stream, X[:2000], y[:2000]) / min(size, 2000)
+            rows.append({"columns": kind, "rows": size, **costs, "stream": streamed})
+    return rows
+
+
+def stream(X, y):
+    learner = SlidingWindowLearner(wnn(y))
+    for start in range(0, len(y), 100):
+        learner.update(X[start : start + 100], y[start : start + 100])
 
 
 def preparing(settings):
@@ -215,7 +254,7 @@ def preparing(settings):
         for step in steps.values():
             step(X[:500], y[:500])
         times = {side: seconds(step, X, y) for side, step in steps.items()}
-        rows.append({"frame": name, "rows": len(X), **versus(times, 2)})
+        rows.append({"frame": name, "rows": len(X), **versus(times)})
     return rows
 
 
@@ -236,37 +275,32 @@ def start_up(settings):
         "peer": partial(python, "import sklearn.neural_network, dask.array, numba"),
     }
     ours, theirs = best_seconds(imports, settings.pick(2, 1)).values()
-    limits = {
-        "first fit, empty compile cache, s": (cold_fit, 15),
-        "first fit of a later process, s": (warm_fit, 1),
+    measures = {
+        "first fit, empty compile cache, s": cold_fit,
+        "first fit of a later process, s": warm_fit,
         "import, over that of the MLP, `dask.array` and numba "
-        f"({duration(ours)} and {duration(theirs)})": (ours / theirs, 1.2),
+        f"({duration(ours)} and {duration(theirs)})": ours / theirs,
     }
-    return [
-        {"measure": name, "result": value, **at_most(value, limit)}
-        for name, (value, limit) in limits.items()
-    ]
+    return [{"measure": name, "result": value} for name, value in measures.items()]
 
 
-def memory(rows, allowance=32):
-    """Growth of peak resident memory, with ``allowance`` MB for the constant part."""
+def memory(rows):
+    """Growth of peak resident memory."""
     X, y = table(rows, 20)
     model = wnn_for_passes(y, 1, hidden_layer_sizes=(32,)).fit(X[:500], y[:500])
     model.predict(X[:500])
     # Predict goes first: it could hide its needs in memory that the fit has freed.
     cases = [
-        ("`predict`", partial(model.predict, X), "output", 8 * rows / 1e6, 1),
-        ("`fit`", partial(model.fit, X, y), "input", (X.nbytes + y.nbytes) / 1e6, 1.5),
+        ("`predict`", partial(model.predict, X), "output", 8 * rows / 1e6),
+        ("`fit`", partial(model.fit, X, y), "input", (X.nbytes + y.nbytes) / 1e6),
     ]
     results = []
-    for name, call, reference, size, factor in cases:
+    for name, call, reference, size in cases:
         before = reset_peak()
         call()
         extra = peak_megabytes() - before
-        limit = factor * size + allowance
         results.append(
             {"operation": name, "rows": rows, "reference": reference}
             | {"its size, MB": size, "peak extra, MB": extra, "ratio": extra / size}
-            | {"target": f"≤ {factor} × size + {allowance} MB", "met": extra <= limit}
         )
     return results

@@ -16,9 +16,13 @@ from .seeds import Use, derive
 from .variations import Variation
 
 
+def _as_tuple(value: Any, n_layers: int) -> tuple:
+    return (value,) * n_layers if np.isscalar(value) else tuple(value)
+
+
 def per_layer(value: Any, n_layers: int, name: str) -> tuple:
     """Give one value of a parameter for each hidden layer."""
-    values = (value,) * n_layers if np.isscalar(value) else tuple(value)
+    values = _as_tuple(value, n_layers)
     if len(values) != n_layers:
         raise ValueError(
             f"{name} has {len(values)} entries, but there are {n_layers} hidden "
@@ -36,7 +40,9 @@ def _choose_hidden(params: NetworkParams, variation: Variation, n_rows: int) -> 
     return tuple(defaults.layer_width(units, n_rows) for units in widths)
 
 
-def _count_ramps(params: NetworkParams, variation: Variation, ramps: RampPlacer) -> int:
+def _count_ramps(
+    params: NetworkParams, variation: Variation, ramps: RampPlacer, n_rows: int
+) -> int:
     if params.n_ramps != "auto":
         return int(params.n_ramps)
     # They would multiply the work of a given single layer, and fade only where
@@ -45,7 +51,8 @@ def _count_ramps(params: NetworkParams, variation: Variation, ramps: RampPlacer)
     is_shallow = not isinstance(given, str) and np.size(given) == 1
     if is_shallow or params.scaling is None or params.solver == "sgd":
         return 0
-    return ramps.affordable(variation.n_ramps, defaults.MAX_RAMPS)
+    total = min(defaults.MAX_RAMPS, n_rows // variation.rows_per_ramp)
+    return ramps.affordable(variation.n_ramps, total)
 
 
 def plan_architecture(
@@ -53,8 +60,13 @@ def plan_architecture(
 ) -> Architecture:
     """Give the shape that the parameters ask for, and the variation's for the rest."""
 
+    grids = (each.index for each in encoder.statistics if each.index.role == "grid")
+    recurring = set() if variation.recurring else {grid.column for grid in grids}
+
     def is_seen(source: Source) -> bool:
         is_statistic = source.role in ("statistic", "count")
+        if is_statistic and source.column in recurring:
+            return False
         return (variation.calendar or not source.part) and (
             variation.statistics or not is_statistic
         )
@@ -77,7 +89,7 @@ def plan_architecture(
         target.n_outputs,
         target.loss,
         bool(params.skip_connection),
-        ramps.place(_count_ramps(params, variation, ramps)),
+        ramps.place(_count_ramps(params, variation, ramps, encoder.n_rows)),
         bag=(n_entries, n_entries and defaults.bag_width(target.n_outputs)),
         ignored=tuple(i for i, s in enumerate(encoder.numbers) if not is_seen(s)),
         loss_parameters=target.loss_parameters,
@@ -95,22 +107,17 @@ def start_network(architecture: Architecture, encoder: Encoder, seed: int) -> Ne
 def require_same_shape(params: NetworkParams, model: Model) -> None:
     """Refuse to carry on training a model that the parameters no longer describe."""
     old = model.network.architecture
-    asked = params.with_defaults(
-        hidden_layer_sizes=old.hidden,
-        activation=old.activations,
-        n_members=len(model.networks),
-        n_ramps=old.ramps_per_column,
+    sizes, activation = params.hidden_layer_sizes, params.activation
+    is_same = (
+        params.skip_connection == old.skip
+        and (params.scaling is not None) == model.encoder.scaling.active
+        and params.n_members in ("auto", len(model.networks))
+        and (params.n_ramps == "auto" or old.ramps_per_column in (0, params.n_ramps))
+        and (isinstance(sizes, str) or _as_tuple(sizes, 1) == old.hidden)
+        and _as_tuple(activation, len(old.hidden))
+        in (old.activations, ("auto",) * len(old.hidden))
     )
-    sizes = asked.hidden_layer_sizes
-    hidden = (sizes,) if np.isscalar(sizes) else tuple(sizes)
-    if (
-        hidden != old.hidden
-        or per_layer(asked.activation, len(hidden), "activation") != old.activations
-        or asked.n_members != len(model.networks)
-        or asked.skip_connection != old.skip
-        or (asked.scaling is not None) != model.encoder.scaling.active
-        or (old.ramps and asked.n_ramps != old.ramps_per_column)
-    ):
+    if not is_same:
         raise ValueError(
             "partial_fit and warm_start cannot change hidden_layer_sizes, activation, "
             "n_members, skip_connection, scaling or n_ramps; fit with warm_start=False "

@@ -54,7 +54,7 @@ class WeightDecayController(Callback):
     on serving: most noise is learned late, when the rate is low.
     """
 
-    def __init__(self, baseline: float, n_rows: int) -> None:
+    def __init__(self, baseline: float, n_rows: float) -> None:
         self.baseline, self.n_rows = baseline, n_rows
 
     def steer(self, job: TrainingJob, state: TrainState) -> TrainState:
@@ -70,13 +70,15 @@ class WeightDecayController(Callback):
         if held[0] > losses[0]:  # These rows were harder from the start.
             trust *= losses[0] / held[0]
         excess = (min(held) * trust - losses[-1]) / gain / defaults.TOLERANCE - 1
+        least, most = defaults.DECAY_FACTORS
         pace = min(defaults.DECAY_PACE / job.config.max_iter, 1.0)
         factor = state.decay_factor * math.exp(pace * min(max(excess, -0.5), 1))
-        return replace(
-            state, decay_factor=min(max(factor, 1.0), defaults.MAX_DECAY_FACTOR)
-        )
+        return replace(state, decay_factor=min(max(factor, least), most))
 
 
-def steering(baseline: float, n_rows: int) -> list[Callback]:
-    """Give the callbacks that act on held-out losses; ``baseline`` is a constant's."""
+def steering(baseline: float, n_rows: float) -> list[Callback]:
+    """Give the callbacks that act on held-out losses.
+
+    ``baseline`` is a constant's loss, and ``n_rows`` the rows' worth in equal ones.
+    """
     return [EarlyStopping(), WeightDecayController(baseline, n_rows)]

@@ -165,6 +165,7 @@ def _plan_optimizer(
     error = sqrt(min(optimizer.batch_size / n_rows, 1))
     drops = isinstance(params.dropout, str)
     return optimizer._replace(
+        linear_first=variation.linear_first,
         lasso=variation.lasso * error,
         group_lasso=variation.group_lasso * error,
         table_noise=variation.table_ridge / sqrt(n_rows),
@@ -173,12 +174,3 @@ def _plan_optimizer(
         input_dropout=variation.input_dropout * drops,
         input_noise=variation.input_noise * drops * (params.scaling is not None),
     )
-
-
-def choose_config(
-    params: NetworkParams, model: Any, sizes: tuple[int, ...], _: bool
-) -> TrainingConfig:
-    return plan_config(params, model.network.architecture, sizes)
-
-
-from .architecture import require_same_shape as require_same_shape  # noqa: E402

@@ -23,6 +23,7 @@ COPIED_KINDS = 10  # Under the root of this times the rows, distinct rows are a 
 # Trials.
 TRIAL_ROWS = 32_000  # More rows seldom change which candidates win.
 TRIAL_CELLS = 2**24  # The sample is one array on one worker.
+REPEATED_CELLS = 2**22  # Wide rows are tried with fewer hold-outs, to bound the work.
 N_HOLD_OUTS = 5  # Each is a fifth of the sample.
 EVIDENCE_ROWS = 2500  # Hold-outs take turns until they have covered this many.
 EVIDENCE_CELLS = 2**19  # Of one candidate's outputs, which the driver holds.
@@ -37,7 +38,7 @@ MAX_SCALE = 1.0
 WATCHED_FRACTION, WATCHED_ROWS = 0.15, 20_000  # The most that it holds out.
 TOLERANCE = 0.22  # The share of the training gain that may fail to carry over.
 DECAY_PACE = 12.0  # How far the decay's logarithm can move in a whole fit.
-MAX_DECAY_FACTOR = 60.0
+DECAY_FACTORS = 0.3, 40.0  # The least and the most.
 
 SAMPLE_ROWS = 2048  # For trends and importances.
 MAX_RAMPS = 128  # In all, which about doubles the work of a narrow table.

@@ -7,10 +7,14 @@ from .config import TrainingConfig
 from .jobs import TrainState
 
 
-def diverged(config: TrainingConfig, how: str) -> ValueError:
+class DivergenceError(ValueError):
+    """The settings, and not the rows, made training go wrong."""
+
+
+def diverged(config: TrainingConfig, how: str) -> DivergenceError:
     """Make the error for training that went wrong."""
     momentum = f", or momentum ({config.optimizer.momentum:g})"
-    return ValueError(
+    return DivergenceError(
         f"Training diverged: {how}. Lower learning_rate_init ({config.rate:g})"
         f"{momentum if config.optimizer.solver == 'sgd' else ''}."
     )
@@ -27,7 +31,7 @@ def require_useful(state: TrainState, baseline: float, config: TrainingConfig) -
     loss = state.losses[-1]
     if state.validation_losses and config.patience is not None:
         loss = min(loss, *state.validation_losses)
-    if loss > 1.5 * baseline + 0.25:
+    if loss > 1.2 * baseline + 0.1:
         raise diverged(
             config, f"the loss is {loss:.3g}, and a constant's {baseline:.3g}"
         )

@@ -75,9 +75,7 @@ def fit(
     shards = encode_for(
         candidates, [Part(data, summary.sizes)], validation, encoder, seed
     )
-    stages = _Stages(
-        candidates, shards, summary.n_rows, seed, previous, checkpoint, listeners
-    )
+    stages = _Stages(candidates, shards, summary, seed, previous, checkpoint, listeners)
     stages.announce()
 
     # Try the candidates, and choose the members.
@@ -164,7 +162,7 @@ class _Stages:
 
     candidates: Sequence[Candidate]
     data: TrainingData
-    n_rows: int
+    summary: Summary
     seed: int
     previous: Fit | None
     checkpoint: Checkpoint | None
@@ -184,7 +182,7 @@ class _Stages:
             lineup = Lineup([self.candidates[i % len(self.candidates)]], (1.0,))
             return conclude([jobs[i]], [states[i]], lineup, data.encoder, self.seed)
 
-        reporter = Reporter(self.listeners, leader, self.n_rows)
+        reporter = Reporter(self.listeners, leader, self.summary.n_rows)
         states = self._run(0, jobs, data, reporter)
         self.stopped = leader(states) if reporter.has_stopped else None
         return states
@@ -201,7 +199,7 @@ class _Stages:
         def keep(states: list[TrainState]) -> Fit:
             return conclude(jobs, states, lineup, encoder, self.seed, previous)
 
-        reporter = Reporter(self.listeners, keep, self.n_rows)
+        reporter = Reporter(self.listeners, keep, self.summary.n_rows)
         states = self._run(1, jobs, self.data, reporter)
         baseline = encoder.target.baseline()[1]
         for job, state in zip(jobs, states, strict=True):
@@ -217,7 +215,10 @@ class _Stages:
         data: TrainingData,
         reporter: Reporter,
     ) -> list[TrainState]:
-        callbacks = steering(data.encoder.target.baseline()[1], self.n_rows)
+        callbacks = steering(
+            data.encoder.target.baseline()[1],
+            self.summary.n_rows * self.summary.evenness,
+        )
         callbacks += [self.checkpoint.stage(stage)] if self.checkpoint else []
         return train(jobs, data, callbacks + [reporter] * bool(self.listeners))
 

@@ -95,7 +95,8 @@ def plan_candidates(
     names = [*PRESETS][: defaults.n_candidates(summary.n_rows)]
     candidates = []
     for name in names if params.preset == "auto" else [params.preset]:
-        each = PRESETS[name]
+        # Adam scales its steps to the heaviest rows, so penalties can drown the rest.
+        each = PRESETS[name].eased(summary.evenness ** (0.5 * (len(candidates) % 2)))
         shape = plan_architecture(params, encoder, ramps, each)
         config = on_all(plan_config(params, shape, sizes, each, n_members))
         candidates.append(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +30,12 @@ def count_trial_rows(encoder: Encoder, n_rows: int) -> int:
     """Give the size of the sample."""
     most = max(defaults.TRIAL_CELLS // encoder.width(True), defaults.EVIDENCE_ROWS)
     return min(n_rows, defaults.TRIAL_ROWS, most)
+
+
+def _count_hold_outs(encoder: Encoder, n_rows: int) -> int:
+    wanted = round(defaults.EVIDENCE_ROWS * defaults.N_HOLD_OUTS / n_rows + 0.2)
+    n_cells = n_rows * (encoder.n_numbers + 4 * len(encoder.embeddings) + 1)
+    return max(min(wanted, defaults.REPEATED_CELLS // n_cells, defaults.N_HOLD_OUTS), 1)
 
 
 def _find_cutoff(sample: Rows, encoder: Encoder) -> _Cutoff:
@@ -78,11 +83,6 @@ class Trials:
         size = sample.__sizeof__()
         self.data = TrainingData(executor, encoder, shards, kept[len(parts) :], size)
 
-    @staticmethod
-    def count_hold_outs(n_rows: int) -> int:
-        most = defaults.N_HOLD_OUTS
-        return min(most, ceil(defaults.EVIDENCE_ROWS * most / n_rows - 0.3))
-
     def _hold_out(
         self, data: TrainingData, sample: Rows
     ) -> tuple[list[Folds], list[Rows]]:
@@ -91,10 +91,11 @@ class Trials:
             data.encoder,
             N_FOLDS // defaults.N_HOLD_OUTS,
         )
-        cutoff, count = _find_cutoff(sample, encoder), self.count_hold_outs(len(sample))
-        hold_outs = [
-            Folds(i * step, (i + 1) * step, (LATEST,)) for i in range(max(count, 1))
-        ]
+        cutoff, count = (
+            _find_cutoff(sample, encoder),
+            _count_hold_outs(encoder, len(sample)),
+        )
+        hold_outs = [Folds(i * step, (i + 1) * step, (LATEST,)) for i in range(count)]
         assert sample.folds is not None
         latest = cutoff.marks(sample)
         sample.folds[latest] = LATEST

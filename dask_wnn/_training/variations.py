@@ -17,7 +17,8 @@ class Variation(NamedTuple):
     ``table_ridge`` holds back the vectors of categories and words likewise.
 
     Columns of over ``max_levels`` values get no vectors, which can learn ids by
-    heart. ``calendar`` and ``statistics`` say whether those inputs are seen.
+    heart. ``calendar`` and ``statistics`` say whether those inputs are seen, and
+    ``recurring`` whether the statistics of numbers' exact values are.
     """
 
     hidden: tuple[int, ...] = (160, 64)
@@ -34,12 +35,22 @@ class Variation(NamedTuple):
     max_levels: int = 2**31
     calendar: bool = True
     statistics: bool = True
+    recurring: bool = True
+    rows_per_ramp: int = 1
+    linear_first: bool = False
+
+    def eased(self, factor: float) -> "Variation":
+        """Give this variation with a factor on all its penalties."""
+        names = "decay", "lasso", "group_lasso", "table_ridge"
+        return self._replace(**{name: getattr(self, name) * factor for name in names})
 
 
 PLAIN = Variation()
 LONE = Variation((128, 64), "morlet", 6, 0.6, 0.4, 0.1, 0.1, 1.5, embedding_width=6)
 
-_SHALLOW = Variation((48,), "morlet", table_ridge=2, embedding_width=5, max_levels=64)
+_SHALLOW = Variation(
+    (48,), "morlet", table_ridge=2, embedding_width=5, max_levels=64, recurring=False
+)
 _DEEP = Variation((64, 32, 32), "morlet", effort=0.15, table_ridge=1)
 # In an order that makes any first few of them a good set too.
 PRESETS = {
@@ -63,7 +74,9 @@ PRESETS = {
         embedding_width=5,
         calendar=False,
     ),
-    "wide": Variation((160, 64), "mexican_hat", 4, 0.4, 0.25, table_ridge=1),
+    "wide": Variation(
+        (160, 64), "mexican_hat", 4, 0.4, 0.25, table_ridge=1, recurring=False
+    ),
     "sparse": _DEEP._replace(n_ramps=4, decay=1.7, lasso=1.0),
     "stepped": _SHALLOW._replace(
         n_ramps=24,
