@@ -21,6 +21,8 @@ from . import kernel_arguments as checked
 from .optimizer import OptimizerConfig, spell_out
 from .rows import Inputs, Rows
 
+# Of the sums at the start: units' stay on the wavelet, and outputs near the baseline.
+_UNIT_SPREAD, _OUTPUT_SPREAD = 0.5, 0.1
 # Random vectors help to tell a few values apart. Among many, most are rare, and
 # should read as average until they are trained.
 _EMBEDDING_SPREAD, _FEW_VALUES = 0.2, 300
@@ -158,7 +160,7 @@ def initialise(architecture: Architecture, seed: int) -> Network:
     unread, n_hidden = architecture.unread, len(architecture.hidden)
     n_read = max(architecture.n_inputs - len(unread), 1)
     for i, n_in in enumerate((n_read, *architecture.hidden)):
-        spread = 0.5 if i < n_hidden else 0.1
+        spread = _UNIT_SPREAD if i < n_hidden else _OUTPUT_SPREAD
         draw(network.array(f"weights_{i}"), spread / n_in**0.5)
         if i < n_hidden:
             draw(network.array(f"translations_{i}"), 3**-0.5)

@@ -12,8 +12,14 @@ from .._kernels.optimizers import GROUP, SETTINGS, SOLVERS
 _BETA_2, _EPSILON = 0.99, 1e-8
 # Adam moves every weight about equally far, so a sum of more inputs moves too fast.
 _CALM_INPUTS = 80
+_CALMING = 0.7  # The first layer's pace falls by this power of any more inputs.
+# Shares of the weight decay. Noise is stopped best where it enters, and the outputs
+# must stay free to reach the targets.
+_FIRST_DECAY, _OUTPUT_DECAY = 2.0, 0.3
 _DILATION_PACE = 3.0  # Inputs must be told apart before their noise is learned.
-_RAMP_FADING, _TABLE_FADING = 0.05, 0.2  # Of a dilation's pace.
+# Shares of a dilation's pace by which it creeps up. A table can learn more noise by
+# heart than a ramp can, so it needs stronger evidence to stay.
+_RAMP_FADING, _TABLE_FADING = 0.05, 0.2
 _FADED = 6.0  # The logarithm where fading ends, and from which an input can return.
 _LINEAR_LEAD = 6.0  # The skip connection's pace, with ``linear_first``.
 _TABLE_PACE = 2**0.5  # A typical entry then moves as far as the rate.
@@ -61,9 +67,9 @@ def _factors(
     lead = _LINEAR_LEAD if optimizer.linear_first else 1.0
     dilates = adaptive and optimizer.dilate_inputs
     return {
-        "weights_0": (calm**0.7, 2 / calm**0.35),  # Noise is stopped best here.
-        f"weights_{len(architecture.hidden)}": (1.0, 0.3),
-        "skip": (calm * lead, 0.3 / (calm * lead)),
+        "weights_0": (calm**_CALMING, _FIRST_DECAY / calm ** (_CALMING / 2)),
+        f"weights_{len(architecture.hidden)}": (1.0, _OUTPUT_DECAY),
+        "skip": (calm * lead, _OUTPUT_DECAY / (calm * lead)),
         "input_dilations": (_DILATION_PACE * dilates, 0.0),
         "table_dilations": (_DILATION_PACE * adaptive, 0.0),
     }
