@@ -4,6 +4,7 @@ from ._ensemble.classifier import ReorderingEnsembleClassifier
 from ._estimators.classifier import WNNClassifier
 from ._estimators.regressor import WNNRegressor
 from ._stream.learner import SlidingWindowLearner
+from .export import to_onnx
 from .feature_selection import TStatisticSelector
 from .model_selection import make_indexable
 from .persistence import load, save
@@ -18,4 +19,5 @@ __all__ = [
     "load",
     "make_indexable",
     "save",
+    "to_onnx",
 ]
