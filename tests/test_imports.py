@@ -20,6 +20,7 @@ LAYERS = [
     ("_online", "precompile", "persistence", "model_selection", "plotting"),
     ("_estimators",),
     ("_ensemble", "_stream", "feature_selection"),
+    ("export",),
     ("streaming", "__init__"),
 ]
 HEIGHTS = {part: height for height, parts in enumerate(LAYERS) for part in parts}
@@ -28,6 +29,8 @@ OWNERS = {
     "llvmlite": "_kernels",
     "streamz": "_stream",
     "matplotlib": "plotting",
+    "onnx": "_io",
+    "skl2onnx": "_io",
     "dask_ml": None,
 }
 
@@ -66,6 +69,6 @@ def test_every_module_has_a_layer_and_none_is_in_a_cycle():
 
 
 def test_importing_the_package_leaves_slow_libraries_alone():
-    slow = {"distributed", "dask.dataframe", "streamz", "matplotlib"}
+    slow = {"distributed", "dask", "onnx", "streamz", "matplotlib"}
     code = f"import sys, dask_wnn; print(sorted({slow} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"[]"

@@ -30,7 +30,7 @@ class Moments(NamedTuple):
 
     def merge(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
-        share, gap = other.weight / (weight or 1.0), other.mean - self.mean
+        share, gap = other.weight / (weight + (weight == 0)), other.mean - self.mean
         scatter = self.scatter + other.scatter + gap * (gap * (self.weight * share))
         return Moments(weight, self.mean + gap * share, scatter)
 

@@ -73,10 +73,10 @@ def plan_architecture(
 
     # A column without a vector still speaks through its statistics.
     tallied = {each.index for each in encoder.statistics if variation.statistics}
-    embeddings = []
+    embeddings, n_columns = [], sum(each.has_vector for each in encoder.embeddings) or 1
     for source, size, has_vector in encoder.embeddings:
         has_vector &= size <= variation.max_levels or source not in tallied
-        width = defaults.embedding_width(size, variation.embedding_width)
+        width = defaults.embedding_width(size, variation.embedding_width, n_columns)
         embeddings.append((size, width * (has_vector and is_seen(source))))
     hidden, target = _choose_hidden(params, variation, encoder.n_rows), encoder.target
     activation = params.with_defaults(activation=variation.activation).activation

@@ -91,7 +91,7 @@ def choose_scale(
 ) -> float:
     """Find how far to go from the best constant towards a blend's outputs."""
     constant = objective.baseline()[0]
-    scales = np.linspace(0, defaults.MAX_SCALE, 21)
+    scales = np.linspace(0, defaults.MAX_SCALE, 27)
     losses = [
         (objective.losses(constant + s * (blend - constant), targets) * weights).sum()
         for s in scales

@@ -165,7 +165,6 @@ def _plan_optimizer(
     error = sqrt(min(optimizer.batch_size / n_rows, 1))
     drops = isinstance(params.dropout, str)
     return optimizer._replace(
-        linear_first=variation.linear_first,
         lasso=variation.lasso * error,
         group_lasso=variation.group_lasso * error,
         table_noise=variation.table_ridge / sqrt(n_rows),

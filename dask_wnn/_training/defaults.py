@@ -32,13 +32,13 @@ LATEST_WEIGHT = 0.2  # Their share of the evidence.
 EFFECTIVE_ROWS = 300  # Weights are evened out until the evidence is worth this many.
 N_RESAMPLES, N_PICKS = 32, 4  # One selection follows the noise; the mean of many less.
 PRIOR_ROWS = 20  # The worth of the belief that a blend's outputs need no scaling.
-MAX_SCALE = 1.0
+MAX_SCALE = 1.3  # Penalties leave a blend timid, but far more is a guess.
 
 # The weight-decay controller of a lone network.
 WATCHED_FRACTION, WATCHED_ROWS = 0.15, 20_000  # The most that it holds out.
-TOLERANCE = 0.22  # The share of the training gain that may fail to carry over.
+TOLERANCE = 0.15  # The share of the training gain that may fail to carry over.
 DECAY_PACE = 12.0  # How far the decay's logarithm can move in a whole fit.
-DECAY_FACTORS = 0.3, 40.0  # The least and the most.
+DECAY_FACTORS = 0.2, 25.0  # The least and the most.
 
 SAMPLE_ROWS = 2048  # For trends and importances.
 MAX_RAMPS = 128  # In all, which about doubles the work of a narrow table.
@@ -55,8 +55,9 @@ def layer_width(units: int, n_rows: int) -> int:
     return 16 * round(units * _clip((n_rows / _TYPICAL_ROWS) ** 0.1, 0.7, 1.3) / 16)
 
 
-def embedding_width(n_levels: int, most: int) -> int:
-    return min(most, math.isqrt(n_levels) + 1)
+def embedding_width(n_levels: int, most: int, n_columns: int) -> int:
+    """Give more room to more values, and less to each of hundreds of columns."""
+    return min(most, math.isqrt(n_levels) + 1, max(320 // n_columns, 1))
 
 
 def bag_width(n_outputs: int) -> int:
@@ -87,6 +88,11 @@ def max_iter(n_rows: int, n_inputs: int, effort: float = 1.0) -> int:
 
 def weight_decay(n_rows: int) -> float:
     return min(0.4 * (_TYPICAL_ROWS / n_rows) ** 0.7, 3.0)
+
+
+def trend_rows(n_visits: int) -> int:
+    """Keep the search for trends to a small share of the work of training."""
+    return int(_clip(n_visits / 150, 256, SAMPLE_ROWS))
 
 
 def n_candidates(n_rows: int) -> int:

@@ -147,6 +147,7 @@ def encode_for(
         encoder,
         seed,
         n_replicas=max(each.config.n_replicas for each in candidates),
+        n_rounds=max(each.config.rounds_per_pass for each in candidates),
         mix=candidates[0].config.mix,
         with_folds=any(each.trial or each.config.held_fraction for each in candidates),
         with_statistics=True,
@@ -253,8 +254,10 @@ def conclude(
 
 def finish(result: Fit, sample: Rows) -> Fit:
     """Find a trained model's trends and importances, on a sample of its rows."""
-    model = with_trends(result.model, sample)
-    n_visits = model.encoder.n_rows * result.n_iter
+    n_visits = result.model.encoder.n_rows * result.n_iter
+    model = with_trends(
+        result.model, sample[:: -(-len(sample) // defaults.trend_rows(n_visits))]
+    )
     importances, background = describe_inputs(model, sample, n_visits, result.seed)
     return replace(result, model=model, importances=importances, background=background)
 

@@ -18,7 +18,8 @@ class Variation(NamedTuple):
 
     Columns of over ``max_levels`` values get no vectors, which can learn ids by
     heart. ``calendar`` and ``statistics`` say whether those inputs are seen, and
-    ``recurring`` whether the statistics of numbers' exact values are.
+    ``recurring`` whether the statistics of numbers' exact values are. There is at
+    most one ramp for ``rows_per_ramp`` rows.
     """
 
     hidden: tuple[int, ...] = (160, 64)
@@ -37,7 +38,6 @@ class Variation(NamedTuple):
     statistics: bool = True
     recurring: bool = True
     rows_per_ramp: int = 1
-    linear_first: bool = False
 
     def eased(self, factor: float) -> "Variation":
         """Give this variation with a factor on all its penalties."""
@@ -46,7 +46,19 @@ class Variation(NamedTuple):
 
 
 PLAIN = Variation()
-LONE = Variation((128, 64), "morlet", 6, 0.6, 0.4, 0.1, 0.1, 1.5, embedding_width=6)
+# With no trial to choose for it, a lone network starts out well held back.
+LONE = Variation(
+    (128, 64),
+    "mexican_hat",
+    6,
+    0.6,
+    1.5,
+    0.3,
+    0.05,
+    1.5,
+    embedding_width=6,
+    rows_per_ramp=100,
+)
 
 _SHALLOW = Variation(
     (48,), "morlet", table_ridge=2, embedding_width=5, max_levels=64, recurring=False
