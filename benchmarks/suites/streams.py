@@ -9,8 +9,8 @@ moments, which is not timed. "Last label" repeats the last label of the batch be
 "Short" is the same stream's first 3,000 rows. Our errors are means over three seeds,
 and the peers have one.
 
-The forest is slow, so its errors are kept in streams_forest.json; delete that file to
-run it again. It is timed on each stream's first 1,500 rows, while its trees are still
+The forest is slow, so its errors are kept in streams_forest.json; --slow-peers
+runs it again. It is timed on each stream's first 1,500 rows, while its trees are still
 small. Times are CPU times of one process, but for the latencies. Ours runs in a
 streamz pipeline with all its metrics, and the peers in bare loops without any.
 
@@ -96,7 +96,7 @@ def numbers(settings, name):
 def forest_errors(settings, names):
     """Give the forest's errors on streams and drifts, running it only if need be."""
     stored = json.loads(FOREST.read_text()) if FOREST.exists() else {}
-    if missing := [name for name in names if name not in stored]:
+    if missing := [n for n in names if settings.slow_peers or n not in stored]:
         found = on_each_core(run_forest, [(settings, name) for name in missing])
         stored |= dict(zip(missing, found, strict=True))
         if not settings.quick:

@@ -173,7 +173,9 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
         check_parameters(self, self._rules)
         known = None if previous is None else previous.model.encoder.target
         task, y = match_targets(self._task, y, known)
-        data = self._pair(executor, X, y, weights, previous is not None, groups)
+        data = self._pair_checked(
+            executor, (X, y, weights, groups), previous is not None
+        )
         return NetworkParams(task, *_read_params(self)), data
 
     @property

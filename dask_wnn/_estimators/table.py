@@ -119,7 +119,13 @@ class TableEstimator(Storable, BaseEstimator):
     ) -> Dataset:
         """Check the parameters, and pair training data."""
         check_parameters(self, self._rules)
-        data = Dataset(executor, X, y, weights, groups)
+        return self._pair_checked(executor, (X, y, weights, groups), continuing)
+
+    def _pair_checked(
+        self, executor: Executor, given: tuple, continuing: bool
+    ) -> Dataset:
+        """Pair X, y, weights and groups, once the parameters have been checked."""
+        data = Dataset(executor, *given)
         if continuing:
             check_columns(self, self._schema, data.sample)
         else:
@@ -128,7 +134,7 @@ class TableEstimator(Storable, BaseEstimator):
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected.",
                 DataConversionWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return data
 

@@ -38,8 +38,11 @@ DRIFT_MAX_CHUNKS = 16  # In one batch, which bounds the detector's time.
 DRIFT_WARM_UP = 8  # Chunks that it takes to know the usual error.
 DRIFT_MEMORY = 96  # Chunks over which the usual error follows a gradual change.
 DRIFT_SLACK = 0.27  # Deviations of a row's error; a smaller rise is no drift.
-DRIFT_THRESHOLD = 10.0  # Each unit makes false alarms e times rarer.
+DRIFT_THRESHOLD = 8.0  # Each unit makes false alarms e times rarer.
 DRIFT_MAX_STEP = 0.45  # Of the threshold, so that no one or two outliers raise it.
+# The weight of a fall in the errors' variance. Learning lowers them, and that must
+# not pass for noise in which a rise could hide.
+DRIFT_FALLS = 0.25
 DRIFT_CLIP = 3.0  # Standard errors by which one chunk can move the usual error.
 # The least deviation of an error, on the target's scale. The errors of a model that is
 # nearly faultless come and go with its own steps, and that is no drift.

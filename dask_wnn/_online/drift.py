@@ -56,7 +56,8 @@ def detect(
             n_chunks += 1
             share = 1 / min(n_chunks, defaults.DRIFT_MEMORY)
             mean += share * gap
-            variance = (1 - share) * (variance + share * n_rows * gap * gap)
+            weight = defaults.DRIFT_FALLS if gap < 0 else 2 - defaults.DRIFT_FALLS
+            variance = (1 - share) * (variance + share * weight * n_rows * gap * gap)
         total, n_rows = 0.0, 0
     return DriftState(
         n_chunks, mean, variance, evidence, run, total, n_rows, age, alarm

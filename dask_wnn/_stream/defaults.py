@@ -11,6 +11,10 @@ NEAR = 5  # The age, in rows, below which all are about as likely to be replayed
 NEAR_SHARE = 0.1  # The same, as a share of a large batch.
 TURNS = 8  # Different samples, taken in turn, so that they can be cached.
 
+# With replay, a model can absorb a drift within a few dozen rows and so hide it. The
+# detector therefore sees small batches only once they add up to enough rows.
+SMALL_BATCH, DETECTOR_ROWS = 40, 112
+
 MAX_SERVED = 100_000  # Predictions that wait for their labels: some 20 MB.
 MAX_REJECTED = 100  # Enough to see what is wrong.
 RETRY_SECONDS = 1.0  # Between attempts to store, when no batch comes to prompt one.

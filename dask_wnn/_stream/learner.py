@@ -218,6 +218,7 @@ class SlidingWindowLearner(Storable):
                         *(step.estimator, True, step.window, drift, tally),
                         old.history.add(entry, self.max_history),
                         *(old.n_batches + 1, old.n_rows + n_rows, old.revision),
+                        step.backlog,
                     )
                 )
         if drift.alarm:

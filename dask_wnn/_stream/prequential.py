@@ -19,9 +19,10 @@ from .._model.objectives import order_targets
 from .._model.online_state import DriftState
 from .._online.drift import detect
 from .._online.update import Arrival
+from .defaults import DETECTOR_ROWS, SMALL_BATCH
 from .estimators import in_known_order, read_features, snapshot
 from .scoring import Answers, Scorer, Scores
-from .state import LearnerState
+from .state import Backlog, LearnerState
 from .window import Window, WindowPolicy, join_blocks, latest_rows, take_block
 
 
@@ -43,6 +44,7 @@ class StepResult(NamedTuple):
     drift: DriftState = DriftState()
     estimator: Any = None
     window: Window = Window()
+    backlog: Backlog = Backlog()
 
 
 def prequential_step(
@@ -74,11 +76,12 @@ def prequential_step(
     block, n_rows = _read(config, old.estimator, block), len(block.y)
     answers = config.scorer.predict(old.estimator, block.X)
     scores = config.scorer.score(answers, block)
-    drift = _detect(config, old, scores)
+    weighty = _weighty(block)
+    drift, backlog = _detect_in_memory(config, old, weighty, scores)
     if recall is not None:  # The detector has judged the model that is being trained.
         scores = config.scorer.score(answers := recall(answers), block)
-    estimator, window = _train_on_window(config, old, _weighty(block), drift)
-    return StepResult(n_rows, answers, scores, drift, estimator, window)
+    estimator, window = _train_on_window(config, old, weighty, drift)
+    return StepResult(n_rows, answers, scores, drift, estimator, window, backlog)
 
 
 def _detect(config: StepConfig, old: LearnerState, scores: Scores) -> DriftState:
@@ -86,6 +89,22 @@ def _detect(config: StepConfig, old: LearnerState, scores: Scores) -> DriftState
     if old.is_trained and not scale and is_native(old.estimator):
         scale = fmean(encoder_of(old.estimator).target.scale.tolist())  # type: ignore[union-attr]
     return detect(old.drift, scores.errors, scale)
+
+
+def _detect_in_memory(
+    config: StepConfig, old: LearnerState, block: Block, scores: Scores
+) -> tuple[DriftState, Backlog]:
+    """Gather small batches, and judge them by the model from before the first."""
+    (n_waiting, judge), kept = old.backlog, old.window.rows
+    if config.policy.length == "auto" and kept is not None:
+        if len(block.y) < min(SMALL_BATCH, DETECTOR_ROWS - n_waiting):
+            judge = judge if n_waiting else old.estimator
+            backlog = Backlog(n_waiting + len(block.y), judge)
+            return old.drift._replace(alarm=False), backlog
+        if n_waiting:
+            block = join_blocks(latest_rows(kept, n_waiting), block)
+            scores = config.scorer.score(config.scorer.predict(judge, block.X), block)
+    return _detect(config, old, scores), Backlog()
 
 
 def _start(config: StepConfig, estimator: Any, block: Block, y: Any) -> StepResult:

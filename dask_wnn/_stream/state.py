@@ -16,6 +16,13 @@ from .results import History
 from .window import Window
 
 
+class Backlog(NamedTuple):
+    """How many rows the drift detector is yet to see, and the model before them."""
+
+    n_rows: int = 0
+    estimator: Any = None
+
+
 class LearnerState(NamedTuple):
     """A learner's state. Each update replaces it whole, or not at all.
 
@@ -31,6 +38,7 @@ class LearnerState(NamedTuple):
     n_batches: int = 0
     n_rows: int = 0
     revision: str | None = None
+    backlog: Backlog = Backlog()
 
 
 def pack_state(state: LearnerState, max_history: int) -> dict:
@@ -43,6 +51,7 @@ def pack_state(state: LearnerState, max_history: int) -> dict:
     return state._asdict() | {
         "window": window,
         "drift": state.drift._asdict(),
+        "backlog": tuple(state.backlog),
         "tally": None if state.tally is None else pack_tally(state.tally),
         "history": np.array(state.history.latest(max_history), float),
     }
@@ -58,6 +67,7 @@ def unpack_state(state: dict) -> LearnerState:
     return LearnerState(**state)._replace(
         window=Window(None if X is None else Block(X, y, weights), sizes),
         drift=DriftState(**state["drift"]),
+        backlog=Backlog(*state["backlog"]),
         tally=None if state["tally"] is None else unpack_tally(state["tally"]),
         history=History(entries, len(entries)),
     )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from streamz import Sink, Source
 
+from .._training.divergence import DivergenceError
 from .checkpoint import CheckpointError
 from .defaults import MAX_REJECTED, MAX_RETRIES, RETRY_SECONDS
 from .loops import is_on_loop, run_now
@@ -47,7 +48,9 @@ class Outcome(NamedTuple):
 def is_about_data(error: Exception) -> bool:
     """Tell a fault in a batch from one of the machine, the cluster or the program."""
     is_refusal = isinstance(error, ValueError | TypeError | OverflowError)
-    return is_refusal and not isinstance(error, OSError | CheckpointError)
+    return is_refusal and not isinstance(
+        error, OSError | CheckpointError | DivergenceError
+    )
 
 
 class WorkerNode(Sink):

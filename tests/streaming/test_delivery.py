@@ -8,6 +8,7 @@ from sklearn.linear_model import SGDRegressor
 from streamz import Stream
 
 from dask_wnn import WNNRegressor, load, save
+from dask_wnn._training.divergence import DivergenceError
 from dask_wnn.streaming import SlidingWindowLearner
 
 
@@ -84,7 +85,7 @@ def test_a_failing_on_error_is_called_again_until_it_takes_the_batch(path, watch
 
 
 @pytest.mark.parametrize("looped", [False, True])
-@pytest.mark.parametrize("failure", [MemoryError, OSError, RuntimeError])
+@pytest.mark.parametrize("failure", [MemoryError, OSError, DivergenceError])
 def test_a_failure_that_is_not_the_datas_stops_the_node(watch, failure, looped):
     class Fragile(SGDRegressor):
         def partial_fit(self, X, y):

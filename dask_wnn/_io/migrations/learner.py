@@ -15,6 +15,7 @@ def upgrade_learner(state: dict) -> dict:
         "window": {"X": X, "y": y, "weights": None, "sizes": sizes},
         "tally": tally and upgrade_tally(tally),
         "drift": {},
+        "backlog": (),
         "history": np.insert(history, 1, 0, axis=1) if len(history) else history,
         "revision": "",
     }
