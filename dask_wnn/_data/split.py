@@ -1,13 +1,17 @@
 """The hold-out sampler: give every row a fold, so that any range of folds is a sample.
 
 A fold is a uint8. The first ``N_FOLDS`` are equal and random, and those above mark
-rows with a part of their own.
+rows with a role of their own. Disjoint parts are dealt from the same ranking.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from .._parallel.executors import DaskExecutor, Handle
+from .dataset import Block, Dataset
 
 N_FOLDS = 200
 LATEST = 200  # The last rows in time.
@@ -70,3 +74,67 @@ def hashed_folds(keys: np.ndarray, seed: int) -> np.ndarray:
     """Give rows with equal keys the same fold, in whichever block they lie."""
     bits = pd.util.hash_array(keys ^ np.uint64(seed))
     return (bits % np.uint64(N_FOLDS)).astype(np.uint8)
+
+
+class StratifiedSplit(NamedTuple):
+    """Deals the rows of blocks of ``sizes`` to ``n_parts`` in turn, from part ``turn``.
+
+    A block's rows are dealt stratum after stratum. So the parts differ by one row at
+    most, and by one row of a stratum in each block, however the data is sorted.
+    """
+
+    sizes: tuple[int, ...]
+    n_parts: int
+    seed: int
+    turn: int = 0
+
+    def assign(self, strata: np.ndarray, number: int) -> np.ndarray:
+        """Give the rows of block ``number`` their parts."""
+        rng, counts = np.random.default_rng([self.seed, number]), np.bincount(strata)
+        # In a fixed order, small blocks that are alike would favour the same parts.
+        order, starts = rng.permutation(len(counts)), np.empty_like(counts)
+        starts[order] = counts[order].cumsum() - counts[order]
+        first = self.turn + sum(self.sizes[:number])
+        return (first + starts[strata] + rank_within_strata(strata, rng)) % self.n_parts
+
+    def part_sizes(self, part: int) -> tuple[int, ...]:
+        """Count a part's rows in each block."""
+        edges = np.cumsum([self.turn, *self.sizes])
+        return tuple(np.diff((edges - part - 1) // self.n_parts).tolist())
+
+
+class Subset(Dataset):
+    """Some rows of a dataset, as a handle to a ``Block`` for each of its blocks."""
+
+    def __init__(self, data: Dataset, blocks: Sequence[Handle]) -> None:
+        self.executor, self.sample = data.executor, data.sample
+        self.y_shape, self.n_rows, self.blocks = data.y_shape, None, blocks
+        self.block = None if isinstance(data.executor, DaskExecutor) else blocks[0]
+
+    def map(
+        self, function: Callable, arguments: Callable[[int], tuple]
+    ) -> list[Handle]:
+        calls = [(block, *arguments(i)) for i, block in enumerate(self.blocks)]
+        return self.executor.map(function, calls)
+
+    def reduce(
+        self,
+        function: Callable,
+        merge: Callable,
+        *arguments: Any,
+        in_pieces: bool = False,
+    ) -> Any:
+        executor, shared = self.executor, tuple(map(self.executor.share, arguments))
+        results = self.map(function, lambda _: shared)
+        return executor.compute([executor.fold(merge, results)])[0]
+
+
+def _read(block: Block) -> Block:
+    return block
+
+
+def persisted(data: Dataset) -> Dataset:
+    """Read lazy data once more, and keep its blocks for all later passes."""
+    if data.block is not None:
+        return data
+    return Subset(data, data.executor.persist(data.map(_read, lambda _: ())))

@@ -1,4 +1,4 @@
-"""The ensemble's scikit-learn face."""
+"""The ensemble's estimator: its parameters, methods and fitted attributes."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from .._data.dataset import executor_for
+from .._data.dataset import Dataset, executor_for
 from .._estimators.classifier import TableClassifier
+from .._estimators.listeners import listening
 from .._estimators.table import pair_validation
 from .._estimators.validation import (
     AUTO,
@@ -24,15 +26,15 @@ from .._estimators.validation import (
     number,
     one_of,
 )
-from .._io.format.checks import require
-from .._io.format.columns import pack_schema, unpack_schema
-from .._model.objectives import ClassCounts, ClassObjective
-from . import fitting as training
-from . import online
+from .._io.format.ensemble import StoredEnsemble, pack_ensemble, unpack_ensemble
+from .._model.encoder import Encoder
+from .._model.objectives import Classification, match_targets, order_targets
+from .._parallel.executors import Executor
+from . import fitting, online
 from .combining import COMBINERS
 from .committee import Committee
 from .fitting import EnsembleFit
-from .members import is_network, prototypes
+from .members import EnsembleParams, is_network, prototypes
 from .selection import Selection, plural_correlations
 
 
@@ -56,10 +58,15 @@ def _members_learn_online(ensemble: "ReorderingEnsembleClassifier") -> bool:
     return all(hasattr(member, "partial_fit") for member in _current_members(ensemble))
 
 
+def _takes(member: Any, tag: str) -> bool:
+    has_tags = hasattr(member, "__sklearn_tags__")
+    return has_tags and getattr(get_tags(member).input_tags, tag)
+
+
 _COMBINER = {"combiner": one_of(*COMBINERS)}
 
 
-class ReorderingEnsembleClassifier(TableClassifier):
+class ReorderingEnsembleClassifier(CallbackSupportMixin, TableClassifier):
     """Members trained on reordered rows, of which the redundant are dropped.
 
     It takes NumPy, pandas and Dask data. Network members share one summary and one
@@ -69,8 +76,9 @@ class ReorderingEnsembleClassifier(TableClassifier):
     ----------
     estimator : classifier or list of classifiers, optional
         What the members are copies of: any scikit-learn classifiers that have
-        ``predict_proba``. The default is a varied set of :class:`WNNClassifier`.
-        Each copy gets its own ``random_state``, unless a list sets one.
+        ``predict_proba``. By default they are the presets of :class:`WNNClassifier`
+        that do best in its trials. Each copy gets its own ``random_state``, unless a
+        list sets one. A network whose ``n_members`` is "auto" gets 1.
     n_estimators : int, optional
         The number of members. The default is 10, or the length of the list, which
         is repeated in turn to give more.
@@ -87,10 +95,10 @@ class ReorderingEnsembleClassifier(TableClassifier):
         with ``weights_``. It may be changed on a fitted ensemble.
     validation_fraction : "auto" or float, default="auto"
         The share of each class that is held out to select and weigh members. "auto"
-        is a tenth, up to 10,000 rows. With 0, all members are kept.
+        is a tenth, and less of large data. With 0, all members are kept.
     refit : "auto" or bool, default="auto"
-        Whether the kept members then learn the held-out rows too. Networks carry on
-        for a quarter more passes; others, and all below 2,000 rows, are fitted again.
+        Whether the kept members then learn the held-out rows too. Given networks
+        carry on briefly, if the rows are many; all other members are fitted again.
         "auto" does so if over 2% of the rows were held out.
     n_jobs : int, optional
         Local threads; the default is every core. It never changes the result.
@@ -122,6 +130,8 @@ class ReorderingEnsembleClassifier(TableClassifier):
         The number of columns of ``X``.
     feature_names_in_ : ndarray
         Their names, if they had any.
+    columns_ : DataFrame
+        How each column was read.
 
     Examples
     --------
@@ -178,6 +188,7 @@ class ReorderingEnsembleClassifier(TableClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -186,6 +197,7 @@ class ReorderingEnsembleClassifier(TableClassifier):
         *,
         X_val: Any = None,
         y_val: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Train the members, and drop the redundant ones.
 
@@ -202,16 +214,24 @@ class ReorderingEnsembleClassifier(TableClassifier):
             validate on them.
         y_val : array, optional
             The classes of ``X_val``.
+        groups : array of shape (n_samples,), optional
+            A label for each row, such as its customer. Rows of one group are held out
+            together, so that the members are chosen to suit new groups.
 
         Returns
         -------
         self
             The fitted estimator. After an error it is as it was before.
         """
-        given = X, y, sample_weight, X_val, y_val
-        with executor_for(*given, n_jobs=self.n_jobs) as executor:
-            data = self._pair(executor, X, y, sample_weight, False)
-            self._fit = training.fit(self, data, pair_validation(data, X_val, y_val))
+        given = X, y, sample_weight, X_val, y_val, groups
+        with (
+            executor_for(*given, n_jobs=self.n_jobs) as executor,
+            listening(self, X, y, sample_weight) as listeners,
+        ):
+            params, data = self._prepare(executor, X, y, sample_weight, None, groups)
+            y_val = y_val if y_val is None else order_targets(y_val, params.task.names)
+            validation = pair_validation(data, X_val, y_val)
+            self._fit = fitting.fit(params, data, validation, listeners)
         return self
 
     @available_if(_members_learn_online)
@@ -238,9 +258,32 @@ class ReorderingEnsembleClassifier(TableClassifier):
         """
         previous = self._fit
         with executor_for(X, y, sample_weight, n_jobs=self.n_jobs) as executor:
-            data = self._pair(executor, X, y, sample_weight, previous is not None)
-            self._fit = online.update(self, data, previous, classes)
+            params, data = self._prepare(executor, X, y, sample_weight, previous)
+            self._fit = online.update(params, data, previous, classes)
         return self
+
+    def _prepare(
+        self,
+        executor: Executor,
+        X: Any,
+        y: Any,
+        weights: Any,
+        previous: EnsembleFit | None,
+        groups: Any = None,
+    ) -> tuple[EnsembleParams, Dataset]:
+        """Check and freeze the parameters, and pair the data."""
+        known = None if previous is None else previous.model.target
+        task, y = match_targets(Classification(), y, known)
+        data = self._pair(executor, X, y, weights, previous is not None, groups)
+        values = (getattr(self, name) for name in EnsembleParams._fields[1:])
+        return EnsembleParams._make([task, *values]), data
+
+    @property
+    def _encoder(self) -> Encoder | None:
+        """The encoder of a network that has seen every column, if there is one."""
+        encoders = (model.encoder for model in self._model.models if model)
+        layout = self._schema.layout
+        return next((each for each in encoders if each.schema.layout == layout), None)
 
     @property
     def _reads_tables(self) -> bool:
@@ -304,32 +347,21 @@ class ReorderingEnsembleClassifier(TableClassifier):
         return self._fitted.sampling
 
     def _pack_fit(self) -> dict:
-        committee, selection, *rest = self._fitted
-        return {
-            "schema": pack_schema(committee.schema),
-            "labels": committee.target.seen._asdict(),
-            "members": list(committee.members),
-            "selection": selection._asdict(),
-            **dict(zip(("sampling", "seed", "n_rows"), rest, strict=True)),
-        }
+        model, selection, *rest = self._fitted
+        values = model.schema, model.target, model.members, *selection, *rest
+        return pack_ensemble(StoredEnsemble._make(values))
 
     def _unpack_fit(self, state: dict) -> EnsembleFit:
-        schema = unpack_schema(state["schema"])
-        members, selection = tuple(state["members"]), Selection(**state["selection"])
-        networks = filter(is_network, members)
-        require(all(member._schema == schema for member in networks), "ensemble")
-        require(0 < len(members) == len(selection.weights), "ensemble")
-        target = ClassObjective(ClassCounts(**state["labels"]), None)
-        committee = Committee(schema, target, members, selection.weights)
-        rest = state["sampling"], state["seed"], state["n_rows"]
-        return EnsembleFit(committee, selection, *rest)
+        s = unpack_ensemble(state)
+        return EnsembleFit(
+            Committee(s.schema, s.target, s.members, s.weights),
+            Selection(s.selected, s.correlations, s.threshold, s.weights),
+            *(s.sampling, s.seed, s.n_rows),
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags, members = super().__sklearn_tags__(), prototypes(self.estimator)
-        tags.input_tags.allow_nan = all(
-            hasattr(member, "__sklearn_tags__")
-            and get_tags(member).input_tags.allow_nan
-            for member in members
-        )
+        for name in "allow_nan", "sparse":
+            setattr(tags.input_tags, name, all(_takes(m, name) for m in members))
         tags.classifier_tags.multi_label = all(map(is_network, members))
         return tags

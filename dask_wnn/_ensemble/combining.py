@@ -7,14 +7,14 @@ import numpy as np
 # No member is believed beyond this. Otherwise members that each rule out another
 # class would leave the minimum, the median and the product with nothing to share.
 FLOOR = 1e-15
-_TIE_BREAK = 1e-9  # A share of one vote.
+TIE_BREAK = 1e-9  # A share of one vote.
 
 
 def _vote(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
     votes = probabilities.argmax(axis=-1)[..., None] == np.arange(
         probabilities.shape[-1]
     )
-    return votes.sum(axis=0) + _TIE_BREAK * probabilities.mean(axis=0)
+    return votes.sum(axis=0) + TIE_BREAK * probabilities.mean(axis=0)
 
 
 def _product(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:

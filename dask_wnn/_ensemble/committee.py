@@ -1,4 +1,4 @@
-"""Trained members, asked together."""
+"""Predict with trained members, and combine their probabilities."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from scipy.special import expit
 
 from .._data.containers import Features, take_rows, to_external
 from .._data.schema import Schema
+from .._estimators.member import fit_of
 from .._model.objectives import ClassObjective
-from .._model.predictor import Model
-from .._parallel.executors import Executor
+from .._model.predictor import Model, join_pieces
 from .combining import combine
 from .members import is_network
 
@@ -38,12 +38,16 @@ class Committee:
         return SharedEncoder(self.schema, self.target)
 
     @cached_property
+    def models(self) -> tuple[Model | None, ...]:
+        """Each member's model, or None for a member of another library."""
+        return tuple(fit_of(m).model if is_network(m) else None for m in self.members)
+
+    @cached_property
     def _networks(self) -> list[dict[int, Model]]:
         """The networks by position, in groups that can share encoded rows."""
         groups: dict[Hashable, dict[int, Model]] = {}
-        for i, member in enumerate(self.members):
-            if is_network(member):
-                model = member._model
+        for i, model in enumerate(self.models):
+            if model is not None:
                 groups.setdefault(model.encoder.digest, {})[i] = model
         return list(groups.values())
 
@@ -54,7 +58,7 @@ class Committee:
         return (n_classes, 2) if self.target.seen.multilabel else (n_classes,)
 
     def pieces(self, X: Features) -> list[slice]:
-        """Cut the rows into stretches whose opinions take bounded memory."""
+        """Cut the rows into stretches whose probabilities take bounded memory."""
         width = len(self.target.classes) * (1 + len(self.members) // 16)
         return self.schema.pieces(X, width)
 
@@ -62,9 +66,11 @@ class Committee:
         """Give the (members, rows, ..., classes) probabilities."""
         n_rows = len(X)
         probabilities = np.zeros((len(self.members), n_rows, *self._row_shape))
-        table = self.schema.read(X) if self._networks else None
+        table = self.schema.read(X) if self._networks else X
         for group in self._networks:
-            inputs = next(iter(group.values())).encoder.inputs(table)  # type: ignore[arg-type]
+            # A member that sat out the latest batch may have an earlier schema.
+            encoder = next(iter(group.values())).encoder
+            inputs = encoder.inputs(encoder.schema.read(table))
             for i, model in group.items():
                 if self.target.seen.multilabel:
                     logits = model.outputs(inputs)
@@ -74,7 +80,11 @@ class Committee:
                     self._place(probabilities[i], shares, model.encoder.target.classes)  # type: ignore[union-attr]
         for i, member in enumerate(self.members):
             if n_rows and not is_network(member):
-                self._place(probabilities[i], _ask(member, X), member.classes_)
+                self._place(
+                    probabilities[i],
+                    _external_probabilities(member, X),
+                    member.classes_,
+                )
         return probabilities
 
     def _place(self, into: np.ndarray, shares: np.ndarray, classes: Any) -> None:
@@ -106,19 +116,15 @@ class Committee:
             ),
         }
 
-        def answer(rows: Features) -> np.ndarray:
-            shares = combine(combiner, self.probabilities(rows), self.weights)
+        def answer(rows: slice | None) -> np.ndarray:
+            piece = X if rows is None else take_rows(X, rows)
+            shares = combine(combiner, self.probabilities(piece), self.weights)
             return finishes[method](shares[..., 1] if multilabel else shares)
 
-        pieces = self.pieces(X)
-        if len(pieces) < 2:
-            return answer(X)
-        with Executor(n_jobs) as executor:
-            calls = [(take_rows(X, rows),) for rows in pieces]
-            return np.concatenate(executor.map(answer, calls))
+        return join_pieces(answer, self.pieces(X), len(X), n_jobs)
 
 
-def _ask(member: Any, X: Features) -> np.ndarray:
+def _external_probabilities(member: Any, X: Features) -> np.ndarray:
     shares = np.asarray(member.predict_proba(to_external(X)))
     if not np.isfinite(shares).all():
         raise ValueError(

@@ -1,7 +1,7 @@
-"""Train members from other libraries, each in one task that holds its whole share."""
+"""Train members from other libraries, each in one task that holds all its rows."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +11,14 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data.containers import join_rows, to_external
-from .._data.dataset import Block
+from .._data.containers import SparseRows, join_rows, to_external
+from .._data.dataset import Block, Dataset
 from .._data.labels import distinct_labels
-from .._parallel.executors import Executor, Handle
+from .._data.summaries import Summary
+from .._parallel.executors import Executor
 from .._training.seeds import Use, derive
-from .sampling import LabelCounts, Subset
-
-COPIES = 3  # Of its share that a task holds: the pieces, their join, and its shuffle.
+from .defaults import COPIES
+from .sampling import Sampler
 
 
 def _weight_argument(member: Any) -> str:
@@ -36,16 +36,34 @@ def _weight_argument(member: Any) -> str:
     return "sample_weight"
 
 
-def check_external(members: Sequence, label_counts: LabelCounts) -> None:
+def check_external(members: Iterable, summary: Summary) -> None:
     """Refuse, before any training, what these members could not learn."""
     for member in members:
-        if label_counts.labels.multilabel:
+        if summary.target.multilabel:
             raise ValueError(
                 "Multilabel targets need WNNClassifier members, not "
                 f"{type(member).__name__}."
             )
-        if label_counts.weighted:
+        if summary.weighted:
             _weight_argument(member)
+
+
+def _count_bytes(block: Block) -> int:
+    X = block.X
+    if isinstance(X, pd.DataFrame):
+        return int(X.memory_usage(index=False, deep=True).sum())
+    if isinstance(X, SparseRows):
+        return X.matrix.data.nbytes + X.matrix.indices.nbytes
+    return getattr(X, "nbytes", 0)
+
+
+def _add(*counts: int) -> int:
+    return sum(counts)
+
+
+def count_bytes(data: Dataset) -> int:
+    """Measure the raw features, in one pass."""
+    return data.reduce(_count_bytes, _add)
 
 
 def require_room(executor: Executor, member: Any, n_bytes: float) -> None:
@@ -61,7 +79,9 @@ def require_room(executor: Executor, member: Any, n_bytes: float) -> None:
 
 
 def _plain(block: Block) -> Block:
-    """Give the labels as the NumPy values that ``classes_`` holds."""
+    """Drop rows of zero weight, and give labels the type that ``classes_`` has."""
+    if block.weights is not None and not block.weights.all():
+        block = block.take(np.flatnonzero(block.weights))
     if not len(block.X):
         return block
     codes, labels = distinct_labels(block.y)
@@ -81,14 +101,9 @@ def _gather(*blocks: Block) -> Block:
     )
 
 
-def _reorder(block: Block, seed: int) -> Block:
-    order = np.random.default_rng(seed).permutation(len(block.X))
-    return block.take(order)
-
-
 def fit_member(member: Any, block: Block, seed: int, classes: Any) -> Any:
     """Fit a clone or, given ``classes``, let a copy learn more."""
-    block = _reorder(block, seed)
+    block = block.take(np.random.default_rng(seed).permutation(len(block.X)))
     X, y, weights = to_external(block.X), block.y, block.weights
     if classes is None and (y == y[0]).all():  # Most classifiers refuse one class.
         from sklearn.dummy import DummyClassifier
@@ -111,23 +126,19 @@ def fit_member(member: Any, block: Block, seed: int, classes: Any) -> Any:
 
 
 def train_external(
-    members: Sequence,
-    shares: Sequence[Subset],
-    label_counts: LabelCounts,
+    members: Mapping[int, Any],
+    sampler: Sampler,
     seed: int,
+    *,
+    with_held: bool = False,
     classes: Any = None,
-) -> list:
-    """Train each member on its share, in its own order of the rows."""
-    executor = shares[0].executor
-    gathered: dict[Subset, Handle] = {}
-    for member, share in zip(members, shares, strict=True):
-        if share not in gathered:
-            if share.is_lazy:
-                fraction = sum(share.sizes) / label_counts.n_rows
-                require_room(executor, member, label_counts.n_bytes * fraction)
-            gathered[share] = executor.call(_gather, *share.map(_plain, lambda i: ()))
-    calls = [
-        (member, gathered[shares[i]], derive(seed, Use.ORDER, i), classes)
-        for i, member in enumerate(members)
-    ]
-    return executor.compute(executor.map(fit_member, calls))
+) -> dict[int, Any]:
+    """Train each member, by its number, on its part, in its own order of the rows."""
+    executor, gathered, calls = sampler.data.executor, {}, []
+    for i, member in members.items():
+        if (part := sampler.part_of(i)) not in gathered:
+            blocks = sampler.rows(part, with_held).map(_plain, lambda _: ())
+            gathered[part] = executor.call(_gather, *blocks)
+        calls.append((member, gathered[part], derive(seed, Use.ORDER, i), classes))
+    trained = executor.compute(executor.map(fit_member, calls))
+    return dict(zip(members, trained, strict=True))

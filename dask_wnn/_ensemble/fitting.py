@@ -1,29 +1,33 @@
 """An ensemble's fit, from paired data to the kept members."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.labels import unite_labels
-from .._data.summaries import Summary, infer_schema, summarise_data
+from .._data.split import Folds, StratifiedSplit, persisted
+from .._data.summaries import Summary, summarise_data
+from .._estimators.member import params_of
+from .._model.encoder import Encoder
 from .._model.objectives import ClassCounts, ClassObjective
-from .._training.fitting import require_classes, summarise_validation
-from .._training.seeds import draw_seed
+from .._training.callbacks import Callback
+from .._training.data import TrainingData
+from .._training.fitting import require_classes
+from .._training.holdout import HoldOut
+from .._training.jobs import TrainingJob, TrainState
+from .._training.progress import Listener, Reporter
+from .._training.seeds import Use, derive, draw_seed
+from .._training.trainer import train
+from . import defaults
 from .committee import Committee
-from .external import check_external, train_external
-from .members import is_network, make_members, prototypes
-from .networks import NetworkTrainer
-from .sampling import LabelCounts, StratifiedSplit, Subset, count_labels
+from .external import check_external, count_bytes, require_room, train_external
+from .members import EnsembleParams, by_kind, is_network, make_members, prototypes
+from .networks import NetworkGroup, Training, group_by_encoding
+from .sampling import Reserve, Sampler
 from .selection import Selection, select
-
-HELD_SHARE, HELD_ROWS = 0.1, 10_000  # The most that "auto" holds out.
-REFIT_SHARE = 0.02  # Fewer held-out rows than this are not worth a refit.
-RESTART_ROWS = 2000  # On fewer, a brief refit takes too few steps, so start afresh.
-PART_ROWS = 1_000_000  # From this size on, a part teaches about as much as the whole.
-WHOLE_BYTES = 2**30  # The most that "auto" gives to each member of another library.
 
 
 class EnsembleFit(NamedTuple):
@@ -36,118 +40,188 @@ class EnsembleFit(NamedTuple):
     n_rows: int
 
 
-def _draw_seed(settings: Any) -> int:
-    networks = filter(is_network, prototypes(settings.estimator))
-    if settings.random_state is None and any(
-        n.checkpoint is not None for n in networks
-    ):
-        return 0  # A checkpoint resumes only if the same rows are held out.
-    return draw_seed(settings.random_state)
+def fit(
+    params: EnsembleParams,
+    data: Dataset,
+    validation: Dataset | None,
+    listeners: Sequence[Listener] = (),
+) -> EnsembleFit:
+    """Train members on reordered rows, and keep those that are not redundant."""
+    seed = _draw_seed(params)
+    members = make_members(params, seed)
+    networks, others = by_kind(members)
+
+    # Summarise, and sample.
+    summary = summarise_data(data, params.task)
+    require_classes(summary, [*map(params_of, networks.values())])
+    check_external(others.values(), summary)
+    validation = validation and _check_validation(params, validation, summary)
+    target = _agree_on_target(params, summary.target, members.values())
+    sampling, data = _choose_sampling(params, data, summary, members)
+    n_parts = len(members) if sampling == "partition" else 1
+    fraction = 0.0 if validation else _choose_fraction(params, summary.n_rows)
+    sampler = _sample(data, summary, target, n_parts, fraction, seed)
+    held = sampler.held or validation
+    if held is None:
+        _refuse_selection(params)
+
+    # Train.
+    training = Training(summary, sampler, validation, params.task.names, seed)
+    is_default = params.estimator is None
+    groups = [
+        NetworkGroup(group, training, is_default)
+        for group in group_by_encoding(networks)
+    ]
+    wish = fraction > defaults.REFIT_SHARE if params.refit == "auto" else params.refit
+    refits = bool(wish and sampler.held)
+    # The trials chose the default members for one whole schedule, and no more.
+    restarts = is_default or summary.n_rows < defaults.RESTART_ROWS * n_parts
+    for listener in listeners:
+        listener.start(sum(group.count_passes(refits, restarts) for group in groups))
+    state = _State(summary, target, sampling, seed, len(members), listeners)
+    state.members = train_external(others, sampler, seed)
+    for group in groups:
+        if not state.has_stopped:
+            group.train(state.run)
+
+    # Select.
+    if held is not None and not state.has_stopped:
+        state.select(held, 1.0 if params.threshold is None else params.threshold)
+
+    # Refit.
+    if refits and not state.has_stopped:
+        kept = {i: member for i, member in others.items() if i in state.members}
+        state.members |= train_external(kept, sampler, seed, with_held=True)
+    for group in groups:
+        if refits and not state.has_stopped:
+            group.refit(state.run, state.members, restarts)
+        state.members |= group.finish(state.members)
+    return state.result(state.members)
+
+
+@dataclass
+class _State:
+    """The members that have been trained and not dropped, by their numbers."""
+
+    summary: Summary
+    target: ClassObjective
+    sampling: str
+    seed: int
+    n_members: int
+    listeners: Sequence[Listener]
+    members: dict[int, Any] = field(default_factory=dict)
+    selection: Selection | None = None
+    has_stopped: bool = False
+
+    def run(
+        self,
+        jobs: list[TrainingJob],
+        data: TrainingData,
+        callbacks: list[Callback],
+        conclude: Callable[[list[TrainState]], dict],
+    ) -> list[TrainState]:
+        """Train networks, and tell the listeners of each pass."""
+        reporter = Reporter(
+            self.listeners,
+            lambda states: self.result(self.members | conclude(states)),
+            self.summary.n_rows // len(data.parts),
+        )
+        states = train(jobs, data, callbacks + [reporter] * bool(self.listeners))
+        self.members, self.has_stopped = (
+            self.members | conclude(states),
+            reporter.has_stopped,
+        )
+        return states
+
+    def select(self, held: Dataset, threshold: float | str) -> None:
+        self.selection = select(self.result(self.members).model, held, threshold)
+        selected = self.selection.selected
+        self.members = {i: member for i, member in self.members.items() if selected[i]}
+
+    def result(self, members: dict[int, Any]) -> EnsembleFit:
+        is_trained = np.isin(np.arange(self.n_members), [*members])
+        selection = self.selection or Selection.untested(is_trained)
+        kept = tuple(members[i] for i in sorted(members))
+        model = Committee(self.summary.schema, self.target, kept, selection.weights)
+        return EnsembleFit(
+            model, selection, self.sampling, self.seed, self.summary.n_rows
+        )
+
+
+def _draw_seed(params: EnsembleParams) -> int:
+    networks = filter(is_network, prototypes(params.estimator))
+    has_checkpoint = any(each.checkpoint is not None for each in networks)
+    # A checkpoint resumes only if the same rows are held out.
+    is_fixed = has_checkpoint and params.random_state is None
+    return 0 if is_fixed else draw_seed(params.random_state)
+
+
+def _agree_on_target(
+    params: EnsembleParams, seen: ClassCounts, members: Collection
+) -> ClassObjective:
+    """Weigh the classes as the members do, if they all agree."""
+    first, *rest = (m.class_weight if is_network(m) else None for m in members)
+    class_weight = first if all(each == first for each in rest) else None
+    return params.task._replace(class_weight=class_weight).objective(seen)
 
 
 def _choose_sampling(
-    settings: Any, members: Sequence, label_counts: LabelCounts
-) -> str:
-    if settings.sampling != "auto":
-        return settings.sampling
-    too_large = label_counts.n_bytes > WHOLE_BYTES and not all(map(is_network, members))
-    plenty = label_counts.n_rows >= PART_ROWS * len(members)
-    return "partition" if too_large or plenty else "reorder"
-
-
-def _choose_fraction(
-    settings: Any, label_counts: LabelCounts, validated: bool
-) -> float:
-    if validated:
-        return 0.0
-    if settings.validation_fraction == "auto":
-        return min(HELD_SHARE, HELD_ROWS / label_counts.n_rows)
-    return float(settings.validation_fraction)
-
-
-def train_by_kind(
-    members: Sequence, shares: Sequence[Subset], networks: Callable, others: Callable
-) -> tuple:
-    """Call ``networks(members, shares)`` and ``others`` on theirs; keep the order."""
-    trained: dict[int, Any] = {}
-    for kind, train in (False, others), (True, networks):
-        if places := [i for i, m in enumerate(members) if is_network(m) == kind]:
-            results = train([members[i] for i in places], [shares[i] for i in places])
-            trained.update(zip(places, results, strict=True))
-    return tuple(trained[i] for i in range(len(members)))
-
-
-def _code(labels: ClassCounts, members: Sequence) -> ClassObjective:
-    """Weigh the classes as the members do, if they all agree."""
-    wishes = [m.class_weight if is_network(m) else None for m in members]
-    agreed = all(wish == wishes[0] for wish in wishes)
-    return ClassObjective.fit(labels, wishes[0] if agreed else None)
-
-
-def fit(settings: Any, data: Dataset, validation: Dataset | None) -> EnsembleFit:
-    """Take paired data through the four phases.
-
-    ``settings`` has the ensemble's parameters as attributes.
-    """
-    seed = _draw_seed(settings)
-    members = make_members(settings.estimator, settings.n_estimators, seed)
-
-    # Summarise, for the networks' scaling.
-    label_counts, schema = count_labels(data), infer_schema(data)
-    summary = Summary((), target=label_counts.labels)
-    networks = [member._params for member in members if is_network(member)]
-    require_classes(summary, networks)
-    check_external(
-        [member for member in members if not is_network(member)], label_counts
-    )
-    if validation is not None:
-        _check_validation(validation, label_counts.labels)
-    if networks:
-        summary = summarise_data(data, networks[0].task)
-        if validation is not None:
-            summarise_validation(networks[0], validation, schema)
-
-    # Reorder.
-    sampling = _choose_sampling(settings, members, label_counts)
+    params: EnsembleParams, data: Dataset, summary: Summary, members: dict[int, Any]
+) -> tuple[str, Dataset]:
+    """Resolve ``sampling``, and keep the raw rows if any member needs them."""
+    other = next(iter(by_kind(members)[1].values()), None)
+    n_bytes, sampling = 0 if other is None else count_bytes(data), params.sampling
+    if sampling == "auto":
+        are_plenty = summary.n_rows >= defaults.PART_ROWS * len(members)
+        is_large = are_plenty or n_bytes > defaults.WHOLE_BYTES
+        sampling = "partition" if is_large else "reorder"
+    if other is None or data.block is not None:
+        return sampling, data
     n_parts = len(members) if sampling == "partition" else 1
-    fraction = _choose_fraction(settings, label_counts, validation is not None)
-    split = StratifiedSplit(data, label_counts, n_parts, fraction, seed)
-    held = split.held() if split.n_held else validation
-    _check_rows(settings, split, held)
-
-    # Train.
-    varied = settings.estimator is None
-    trainer = NetworkTrainer(summary, validation, seed, settings.verbose, varied)
-    others = partial(train_external, label_counts=label_counts, seed=seed)
-    shares = split.shares(range(len(members)))
-    trained = train_by_kind(members, shares, trainer.train, others)
-
-    # Decorrelate.
-    selection = Selection.everyone(len(members))
-    target = _code(label_counts.labels, members)
-    committee = Committee(schema, target, trained, selection.weights)
-    if held is not None:
-        threshold = 1.0 if settings.threshold is None else settings.threshold
-        selection = select(committee, held, threshold)
-    numbers = np.flatnonzero(selection.selected)
-    kept = tuple(trained[i] for i in numbers)
-    refit = fraction > REFIT_SHARE if settings.refit == "auto" else settings.refit
-    if refit and split.n_held and label_counts.n_rows < RESTART_ROWS:
-        shares = split.shares(range(len(members)), with_held=True)
-        trained = train_by_kind(members, shares, trainer.train, others)
-        kept = tuple(trained[i] for i in numbers)
-    elif refit and split.n_held:
-        shares = split.shares(numbers, with_held=True)
-        kept = train_by_kind(kept, shares, trainer.refit, others)
-    committee = Committee(schema, target, kept, selection.weights)
-    return EnsembleFit(committee, selection, sampling, seed, label_counts.n_rows)
+    require_room(data.executor, other, n_bytes / n_parts)
+    return sampling, persisted(data)
 
 
-def _check_validation(validation: Dataset, labels: ClassCounts) -> None:
+def _choose_fraction(params: EnsembleParams, n_rows: int) -> float:
+    if params.validation_fraction == "auto":
+        return min(defaults.HELD_SHARE, defaults.HELD_ROWS / n_rows)
+    return float(params.validation_fraction)
+
+
+def _sample(
+    data: Dataset,
+    summary: Summary,
+    target: ClassObjective,
+    n_parts: int,
+    fraction: float,
+    seed: int,
+) -> Sampler:
+    if n_parts > 1 and summary.n_rows < 2 * n_parts:
+        raise ValueError(
+            f"{summary.n_rows} rows are too few to partition among {n_parts} "
+            "members; lower n_estimators, or use sampling='reorder'."
+        )
+    split = StratifiedSplit(summary.sizes, n_parts, derive(seed, Use.DEAL))
+    if not fraction:
+        return Sampler(data, split, target)
+    # With the networks' own seed, the folds that they validate on would be these rows.
+    holdout = HoldOut(derive(seed, Use.FOLD, 1), np.count_nonzero(summary.sizes) == 1)
+    encoder = Encoder.fit(summary, target, True).without_statistics()
+    return Sampler(
+        data, split, target, Reserve(holdout, encoder, Folds.share(fraction))
+    )
+
+
+def _check_validation(
+    params: EnsembleParams, validation: Dataset, summary: Summary
+) -> Dataset:
+    """Check the validation rows before any training, and keep them."""
     try:
-        require_known(count_labels(validation).labels, labels)
+        found = summarise_data(validation, params.task, summary.schema, grow=False)
+        require_known(found.target, summary.target)
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from error
+    return persisted(validation)
 
 
 def require_known(found: ClassCounts, known: ClassCounts, advice: str = "") -> None:
@@ -159,20 +233,15 @@ def require_known(found: ClassCounts, known: ClassCounts, advice: str = "") -> N
         )
 
 
-def _check_rows(settings: Any, split: StratifiedSplit, held: Dataset | None) -> None:
-    n_rows = split.label_counts.n_rows - split.n_held
-    if n_rows < 2 * split.n_parts and split.n_parts > 1:
-        raise ValueError(
-            f"{n_rows} rows are too few to partition among {split.n_parts} "
-            "members; lower n_estimators, or use sampling='reorder'."
-        )
-    wishes = {
-        f"threshold={settings.threshold}": settings.threshold not in ("auto", None, 1),
-        "combiner='weighted'": settings.combiner == "weighted",
+def _refuse_selection(params: EnsembleParams) -> None:
+    """Refuse parameters that mean nothing without held-out rows."""
+    needs = {
+        f"threshold={params.threshold}": params.threshold not in ("auto", None, 1),
+        "combiner='weighted'": params.combiner == "weighted",
     }
-    for wish, is_made in wishes.items():
-        if is_made and held is None:
+    for parameter, needs_rows in needs.items():
+        if needs_rows:
             raise ValueError(
-                f"{wish} needs held-out rows, and no class has enough to spare one; "
+                f"{parameter} needs held-out rows, and none could be spared; "
                 "raise validation_fraction, or pass X_val and y_val."
             )

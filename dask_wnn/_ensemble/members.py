@@ -1,15 +1,29 @@
-"""The untrained members, from the ``estimator`` parameter."""
+"""The ensemble's parameters, and the untrained members that they describe."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
 from .._estimators.classifier import WNNClassifier
-from .._estimators.validation import CLASSIFIER_RULES, check_parameters
+from .._estimators.online import check_estimator
+from .._model.objectives import Classification
 from .._training.seeds import Use, derive
-from .variety import VARIATIONS
+from .defaults import N_MEMBERS
 
-N_MEMBERS = 10
+
+class EnsembleParams(NamedTuple):
+    """The parameters of the same names, checked. Some may still be "auto"."""
+
+    task: Classification
+    estimator: Any
+    n_estimators: int | None
+    sampling: str
+    threshold: float | str | None
+    combiner: str
+    validation_fraction: float | str
+    refit: bool | str
+    random_state: Any
 
 
 def is_network(member: Any) -> bool:
@@ -17,41 +31,42 @@ def is_network(member: Any) -> bool:
     return type(member) is WNNClassifier
 
 
+def by_kind(members: Mapping[int, Any]) -> tuple[dict[int, Any], dict[int, Any]]:
+    """Give the networks and the other members, by their numbers."""
+    networks = {i: member for i, member in members.items() if is_network(member)}
+    return networks, {i: member for i, member in members.items() if i not in networks}
+
+
 def prototypes(estimator: Any) -> list:
     """List the estimators that the members are copies of, in turn."""
     if estimator is None:
-        return [WNNClassifier(activation=each.activation) for each in VARIATIONS]
+        return [WNNClassifier(early_stopping=False)]
     return list(estimator) if isinstance(estimator, list | tuple) else [estimator]
 
 
-def count_members(estimator: Any, n_estimators: int | None) -> int:
-    """Resolve ``n_estimators``."""
-    if not isinstance(estimator, list | tuple):
-        return n_estimators or N_MEMBERS
-    if n_estimators is not None and n_estimators < len(estimator):
-        raise ValueError(
-            f"n_estimators is {n_estimators}, but estimator lists {len(estimator)} "
-            "members; raise it, or leave it at None."
-        )
-    return n_estimators or len(estimator)
-
-
-def make_members(estimator: Any, n_estimators: int | None, seed: int) -> list:
-    """Copy the prototypes in turn, each copy with its own seeds.
+def make_members(params: EnsembleParams, seed: int) -> dict[int, Any]:
+    """Copy the prototypes in turn, each copy with its own seeds, and number them.
 
     A list describes particular members, so a seed set there holds for its first copy.
     """
-    originals, members = prototypes(estimator), []
-    n_listed = len(originals) if isinstance(estimator, list | tuple) else 0
-    for i in range(count_members(estimator, n_estimators)):
+    originals, members = prototypes(params.estimator), {}
+    n_listed = len(originals) if isinstance(params.estimator, list | tuple) else 0
+    n_members = params.n_estimators or n_listed or N_MEMBERS
+    if n_members < n_listed:
+        raise ValueError(
+            f"n_estimators is {n_members}, but estimator lists {n_listed} "
+            "members; raise it, or leave it at None."
+        )
+    for i in range(n_members):
         member = clone(originals[i % len(originals)])
-        if is_network(member):
-            check_parameters(member, CLASSIFIER_RULES)
-        seeds = {
+        own = {
             name: derive(seed, Use.MEMBER, i, place) % 2**31
             for place, (name, value) in enumerate(sorted(member.get_params().items()))
             if name.split("__")[-1] == "random_state"
             and (value is None or i >= n_listed)
         }
-        members.append(member.set_params(**seeds))
+        if is_network(member):
+            check_estimator(member)
+            own["n_members"] = 1 if member.n_members == "auto" else member.n_members
+        members[i] = member.set_params(**own)
     return members

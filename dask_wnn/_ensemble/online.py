@@ -1,105 +1,90 @@
 """One more step of an ensemble on a stream."""
 
-import copy
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._data.dataset import Block, Dataset
 from .._data.labels import distinct_labels, unite_labels
-from .._data.summaries import infer_schema
-from .._model.objectives import ClassCounts, ClassObjective
-from .._online import update as online
+from .._data.schema import Schema
+from .._data.split import StratifiedSplit, persisted
+from .._data.summaries import summarise_data
+from .._estimators.online import learn
 from .._parallel.executors import Executor
 from .._training.seeds import derive, draw_seed
 from .committee import Committee
-from .external import check_external, train_external
-from .fitting import EnsembleFit, require_known, train_by_kind
-from .members import is_network, make_members
-from .sampling import StratifiedSplit, Subset, count_labels
+from .defaults import THREADED_ROWS
+from .external import check_external, count_bytes, require_room, train_external
+from .fitting import EnsembleFit, require_known
+from .members import EnsembleParams, by_kind, make_members
+from .sampling import Sampler
 from .selection import Selection
-
-_THREADED_ROWS = 2048  # Fewer are learned before threads could start.
-
-
-def _start(settings: Any, data: Dataset, labels: ClassCounts) -> EnsembleFit:
-    """Give untrained members, and room for these classes."""
-    seed = draw_seed(settings.random_state)
-    members = make_members(settings.estimator, settings.n_estimators, seed)
-    selection = Selection.everyone(len(members))
-    nothing = np.zeros(len(labels.classes))
-    labels = labels._replace(counts=nothing, weights=nothing, weight=0.0)
-    committee = Committee(
-        *(infer_schema(data), ClassObjective(labels, None)),
-        *(tuple(members), selection.weights),
-    )
-    sampling = "reorder" if settings.sampling == "auto" else settings.sampling
-    return EnsembleFit(committee, selection, sampling, seed, 0)
-
-
-def _update_network(member: Any, data: Dataset, classes: np.ndarray) -> Any:
-    member = copy.copy(member)
-    member._fit = online.update(member._params, data, member._fit, classes)
-    return member
-
-
-def _update_networks(
-    members: Sequence, shares: Sequence[Subset], classes: np.ndarray
-) -> list:
-    if shares[0].is_lazy:
-        return [*map(partial(_update_network, classes=classes), members, shares)]
-
-    def read(block: Block) -> Dataset:
-        # A first batch must show its columns; later ones are read once for all.
-        X = block.X if members[0]._fit is None else members[0]._schema.read(block.X)
-        return Dataset(Executor(), X, block.y, block.weights)
-
-    batches = {share: share.map(read, lambda i: ())[0] for share in set(shares)}
-    calls = [(m, batches[s], classes) for m, s in zip(members, shares, strict=True)]
-    executor = (
-        shares[0].executor if shares[0].sizes[0] >= _THREADED_ROWS else Executor()
-    )
-    return executor.map(_update_network, calls)
 
 
 def update(
-    settings: Any, data: Dataset, previous: EnsembleFit | None, classes: Any
+    params: EnsembleParams, data: Dataset, previous: EnsembleFit | None, classes: Any
 ) -> EnsembleFit:
     """Let the kept members learn more rows. The selection stays as it is."""
-    label_counts = count_labels(data)
-    labels = label_counts.labels
+    if previous is None:
+        seed, n_seen = draw_seed(params.random_state), 0
+        members = make_members(params, seed)
+        selection = Selection.untested(np.ones(len(members), bool))
+        sampling = "reorder" if params.sampling == "auto" else params.sampling
+    else:
+        model, selection, sampling, seed, n_seen = previous
+        members = dict(enumerate(model.members))
+    summary = summarise_data(data, params.task, model.schema if previous else None)
+    labels, others = summary.target, by_kind(members)[1]
+    check_external(others.values(), summary)
     if classes is not None and not labels.multilabel:
         named = distinct_labels(np.asarray(classes))[1]
         labels = labels.over(unite_labels(labels.classes, named))
-    state = previous or _start(settings, data, labels)
-    members, known = list(state.model.members), state.model.target.seen
-    if labels.multilabel != known.multilabel:
-        raise ValueError("y has another number of columns than in earlier training.")
-    if external := [member for member in members if not is_network(member)]:
-        check_external(external, label_counts)
-        advice = " Members of other libraries must be told all classes at the start."
-        require_known(labels, known, advice)
-    labels, seed = known.merge(labels), derive(state.seed, state.n_rows)
+    if previous is not None:
+        known = model.target.seen
+        if labels.multilabel != known.multilabel:
+            raise ValueError(
+                "y has another number of columns than in earlier training."
+            )
+        if others:
+            advice = (
+                " Members of other libraries must be told all classes at the start."
+            )
+            require_known(labels, known, advice)
+        labels = known.merge(labels)
+    target = params.task.objective(labels)
 
     # A member cannot wait for its first row, so a tiny first batch goes to all.
-    can_divide = previous is not None or label_counts.n_rows >= len(members)
-    n_parts = len(members) if can_divide and state.sampling == "partition" else 1
-    split = StratifiedSplit(data, label_counts, n_parts, 0.0, seed, state.n_rows)
-    shares = split.shares(range(len(members)))
-    busy = [i for i, share in enumerate(shares) if share.n_rows]
-    trained = train_by_kind(
-        [members[i] for i in busy],
-        [shares[i] for i in busy],
-        partial(_update_networks, classes=labels.classes),
-        partial(
-            train_external, label_counts=label_counts, seed=seed, classes=labels.classes
-        ),
+    can_divide = previous is not None or summary.n_rows >= len(members)
+    n_parts = len(members) if can_divide and sampling == "partition" else 1
+    if others and data.block is None:
+        require_room(data.executor, others[min(others)], count_bytes(data) / n_parts)
+    split = StratifiedSplit(summary.sizes, n_parts, derive(seed, n_seen), n_seen)
+    sampler = Sampler(persisted(data), split, target)
+    busy = {i for i in range(n_parts) if sum(split.part_sizes(i))}
+    networks, others = by_kind(
+        {i: member for i, member in members.items() if sampler.part_of(i) in busy}
     )
-    for i, member in zip(busy, trained, strict=True):
-        members[i] = member
-    target = ClassObjective(labels, None)
-    committee = replace(state.model, target=target, members=tuple(members))
-    return state._replace(model=committee, n_rows=state.n_rows + label_counts.n_rows)
+    members |= train_external(others, sampler, split.seed, classes=labels.classes)
+    members |= _update_networks(networks, sampler, summary.schema, labels.classes)
+    model = Committee(summary.schema, target, (*members.values(),), selection.weights)
+    return EnsembleFit(model, selection, sampling, seed, n_seen + summary.n_rows)
+
+
+def _update_networks(
+    networks: dict[int, Any], sampler: Sampler, schema: Schema, classes: np.ndarray
+) -> dict[int, Any]:
+    def read(part: int) -> Dataset | Block:
+        """Read rows in memory once for all, with the schema that they have grown."""
+        rows = sampler.rows(part)
+        if (block := rows.block) is None:
+            return rows
+        return Block(schema.read(block.X), block.y, block.weights)
+
+    batches = {part: read(part) for part in {*map(sampler.part_of, networks)}}
+    calls = [
+        (m, batches[sampler.part_of(i)], classes, None) for i, m in networks.items()
+    ]
+    block = sampler.data.block
+    is_threaded = block is not None and len(block.X) >= THREADED_ROWS
+    executor = sampler.data.executor if is_threaded else Executor()
+    return dict(zip(networks, executor.map(learn, calls), strict=True))

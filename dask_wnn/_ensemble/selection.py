@@ -14,12 +14,7 @@ from scipy.optimize import nnls
 from .._data.containers import take_rows
 from .._data.dataset import Block, Dataset
 from .committee import Committee
-
-RIDGE = 1e-6  # Makes the correlation matrix of exact copies invertible.
-MARGIN = 0.01  # The share of the loss that the evidence must rule out losing.
-CONFIDENCE = 2.0  # In standard errors.
-MIN_EVIDENCE = 10.0  # The summed squared error of five confident mistakes.
-SHRINKAGE = 10.0  # A summed squared error that each member is taken to make alone.
+from .defaults import CONFIDENCE, MARGIN, MIN_EVIDENCE, RIDGE, SHRINKAGE
 
 
 class Selection(NamedTuple):
@@ -31,11 +26,10 @@ class Selection(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def everyone(cls, n_members: int) -> "Selection":
-        """Keep all members alike, as nothing is known of their errors."""
-        unknown = np.full((n_members, n_members), np.nan)
-        weights = np.full(n_members, 1 / n_members)
-        return cls(np.ones(n_members, bool), unknown, 1.0, weights)
+    def untested(cls, selected: np.ndarray) -> "Selection":
+        """Keep these members alike, as nothing is known of their errors."""
+        unknown, n_kept = np.full((len(selected),) * 2, np.nan), selected.sum()
+        return cls(selected, unknown, 1.0, np.full(n_kept, 1 / n_kept))
 
 
 def correlate(covariances: np.ndarray) -> np.ndarray:
@@ -109,7 +103,7 @@ def _sum_products(block: Block, committee: Committee) -> tuple:
     return products, weight, squares
 
 
-def _sum_surprises(
+def _sum_deviations(
     block: Block, committee: Committee, order: np.ndarray, expected: np.ndarray
 ) -> tuple:
     """Sum the squares of how far each stage's extra loss is from ``expected``."""
@@ -132,7 +126,7 @@ def select(committee: Committee, held: Dataset, threshold: float | str) -> Selec
     """
     products, weight, squares = held.reduce(_sum_products, _add, committee)
     if not weight:
-        return Selection.everyone(len(products))
+        return Selection.untested(np.ones(len(products), bool))
     covariances, n_rows = products / weight, weight**2 / squares
     stages, levels = eliminate(covariances)
     if isinstance(threshold, str):
@@ -143,9 +137,9 @@ def select(committee: Committee, held: Dataset, threshold: float | str) -> Selec
         allowed[1:] &= losses[0] * n_rows >= MIN_EVIDENCE
         if allowed[1:].any():
             order = np.argsort(-stages.sum(axis=0))
-            (surprises,) = held.reduce(_sum_surprises, _add, committee, order, extra)
-            doubt = CONFIDENCE * np.sqrt(surprises) / weight
-            allowed[1:] &= (extra + doubt <= MARGIN * losses[0])[1:]
+            (deviations,) = held.reduce(_sum_deviations, _add, committee, order, extra)
+            uncertainty = CONFIDENCE * np.sqrt(deviations) / weight
+            allowed[1:] &= (extra + uncertainty <= MARGIN * losses[0])[1:]
         stage = np.flatnonzero(allowed)[-1]
         threshold = levels[stage]
     else:

@@ -3,12 +3,13 @@ import signal
 
 import dask
 import dask.array as da
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.naive_bayes import GaussianNB
 
-from dask_wnn._ensemble import networks
+from tests.conftest import AfterEachPass
 
 
 def outcome(model, X, y, chunks=150):
@@ -36,20 +37,32 @@ def test_threads_and_one_chunk_give_the_model_of_numpy(ensemble, blobs, sampling
         assert_array_equal(outcome(model, *blobs, chunks), expected)
 
 
-def test_a_killed_worker_does_not_change_the_model(ensemble, blobs, monkeypatch):
-    expected, run_passes = outcome(ensemble(), *blobs), networks.run_passes
+@pytest.mark.parametrize("sampling", ["reorder", "partition"])
+@pytest.mark.parametrize("kinds", ["n", "o", "no"], ids=["networks", "others", "both"])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_lazy_source_is_read_three_times_at_most(
+    ensemble, network, blobs, sampling, kinds, method
+):
+    def read(block):
+        reads.append(len(block))
+        return block
 
-    def kill_after_a_pass(*arguments):
-        for runs in run_passes(*arguments):
-            if not killed:
-                holdings = client.has_what()
-                victim = max(holdings, key=lambda worker: len(holdings[worker]))
-                killed.append(client.run(os.getpid)[victim])
-                os.kill(killed[0], signal.SIGKILL)
-            yield runs
+    members = [network() if kind == "n" else GaussianNB() for kind in kinds]
+    model, reads = ensemble(members, 4, sampling=sampling, refit=True), []
+    X = da.from_array(blobs[0], chunks=200).map_blocks(read, meta=np.empty((0, 4)))
+    getattr(model, method)(X, blobs[1])
+    assert 600 <= sum(reads) <= 3 * 600
 
-    killed = []
-    monkeypatch.setattr(networks, "run_passes", kill_after_a_pass)
+
+def test_a_killed_worker_does_not_change_the_model(ensemble, blobs):
+    def kill_once(number):
+        if not killed:
+            holdings = client.has_what()
+            victim = max(holdings, key=lambda worker: len(holdings[worker]))
+            killed.append(client.run(os.getpid)[victim])
+            os.kill(killed[0], signal.SIGKILL)
+
+    killed, expected = [], outcome(ensemble(), *blobs)
     with (
         LocalCluster(
             n_workers=2,
@@ -61,7 +74,8 @@ def test_a_killed_worker_does_not_change_the_model(ensemble, blobs, monkeypatch)
         ) as cluster,
         Client(cluster) as client,
     ):
-        assert_array_equal(outcome(ensemble(), *blobs), expected)
+        model = ensemble().set_callbacks(AfterEachPass(kill_once))
+        assert_array_equal(outcome(model, *blobs), expected)
         assert killed
 
         # The workers' limit, not this machine's, is what another member must fit.

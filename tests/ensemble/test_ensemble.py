@@ -6,7 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+from sklearn.callback import ScoringMonitor
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -14,21 +18,24 @@ from sklearn.utils.estimator_checks import (
 
 from dask_wnn import ReorderingEnsembleClassifier, WNNClassifier, load, save
 from dask_wnn._ensemble.combining import COMBINERS
-from dask_wnn._training.checkpoints import Checkpoint
+from tests.conftest import AfterEachPass
 
 NOT_FOR_NETWORKS = {
-    "check_sample_weight_equivalence_on_dense_data": (
+    f"check_sample_weight_equivalence_on_{kind}_data": (
         "Weighted and repeated rows fall into different minibatches."
     )
+    for kind in ("dense", "sparse")
 }
 
 
 @parametrize_with_checks(
     [
-        ReorderingEnsembleClassifier(n_estimators=2),
+        ReorderingEnsembleClassifier(WNNClassifier(preset="shallow"), 2),
         ReorderingEnsembleClassifier(GaussianNB(), 2),
     ],
-    expected_failed_checks=lambda model: {} if model.estimator else NOT_FOR_NETWORKS,
+    expected_failed_checks=lambda model: (
+        NOT_FOR_NETWORKS if isinstance(model.estimator, WNNClassifier) else {}
+    ),
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -161,30 +168,61 @@ def test_training_a_member_by_hand_leaves_the_ensemble_alone(ensemble, blobs):
 def test_the_progress_bar_counts_passes(ensemble, blobs, capsys):
     ensemble().fit(*blobs)
     assert capsys.readouterr() == ("", "")
-    ensemble(verbose=1).fit(*blobs)
+    ensemble(verbose=1, refit=False).fit(*blobs)
     assert "4/4" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("n_writes", [2, 4])
+def test_the_columns_are_described(ensemble, messy):
+    columns = ensemble().fit(messy.drop(columns="y"), messy["y"]).columns_
+    assert columns["kind"].tolist() == ["category", "number", "date"]
+    assert columns.loc["town", "values"] == 3
+    assert columns.loc["level", "missing"] == pytest.approx(86 / 600)
+
+
+def test_sparse_rows_are_taken_if_every_member_takes_them(ensemble, network, blobs):
+    assert not get_tags(ensemble([network(), GaussianNB()])).input_tags.sparse
+    model, X = ensemble([network(), LogisticRegression()]), csr_array(blobs[0])
+    assert get_tags(model).input_tags.sparse
+    assert model.fit(X, blobs[1]).score(X, blobs[1]) > 0.9
+
+
+def test_a_scoring_monitor_sees_the_ensemble_after_each_pass(ensemble, network, blobs):
+    monitor = ScoringMonitor(scoring="accuracy")
+    model = ensemble([network(), GaussianNB()]).set_callbacks(monitor).fit(*blobs)
+    scores = monitor.get_logs().data_as_pandas.query("task_name == 'pass'")["accuracy"]
+    assert len(scores) == 4 + 4  # The network is fitted again.
+    assert scores.iloc[-1] == model.score(*blobs)
+
+
+@pytest.mark.parametrize("last", [1, 5, 9])
+def test_a_callback_can_stop_the_fit(ensemble, network, blobs, last):
+    def stop(number):
+        seen.append(number)
+        return number == last
+
+    members, seen = [network(), network(scaling=None), GaussianNB()], []
+    model = ensemble(members, threshold=None).set_callbacks(AfterEachPass(stop))
+    assert model.fit(*blobs).score(*blobs) > 0.9
+    assert seen == [*range(last + 1)]
+    assert model.selected_.tolist() == [True, last > 3, True]
+
+
+@pytest.mark.parametrize("last", [1, 4])
 def test_an_interrupted_fit_resumes_from_checkpoints(
-    ensemble, network, blobs, tmp_path, monkeypatch, n_writes
+    ensemble, network, blobs, tmp_path, last
 ):
-    def make(name):
+    def fit(name, action):
         member = network(checkpoint=tmp_path / name)
-        return ensemble(member, threshold=None, random_state=None)
+        model = ensemble(member, threshold=None, random_state=None)
+        return model.set_callbacks(AfterEachPass(action)).fit(*blobs)
 
-    writes, write = [], Checkpoint.write
-    monkeypatch.setattr("dask_wnn._ensemble.fitting.RESTART_ROWS", 0)
-
-    def write_until_interrupted(self, *state):
-        writes.append(self.path)
-        if len(writes) == n_writes + 1:
+    def interrupt(number):
+        if number == last:
             raise KeyboardInterrupt
-        write(self, *state)
 
-    expected = make("whole").fit(*blobs).predict_proba(blobs[0])
-    monkeypatch.setattr(Checkpoint, "write", write_until_interrupted)
+    whole, rest = [], []
+    expected = fit("whole", whole.append).predict_proba(blobs[0])
     with pytest.raises(KeyboardInterrupt):
-        make("broken").fit(*blobs)
-    assert_array_equal(make("broken").fit(*blobs).predict_proba(blobs[0]), expected)
-    assert len(writes) == 4 + 1 + 1  # No pass but the lost one was made twice.
+        fit("broken", interrupt)
+    assert_array_equal(fit("broken", rest.append).predict_proba(blobs[0]), expected)
+    assert len(rest) == len(whole) - (last + 1)

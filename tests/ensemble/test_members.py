@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -16,15 +17,32 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from dask_wnn import ReorderingEnsembleClassifier
-from dask_wnn._model.encoder import Encoder
+from dask_wnn import ReorderingEnsembleClassifier, WNNClassifier
 
 
-def test_default_members_differ_and_learn(blobs):
-    model = ReorderingEnsembleClassifier(threshold=None, random_state=0).fit(*blobs)
-    assert len({member.activation for member in model.estimators_}) > 1
+def test_default_members_are_presets_that_a_clone_trains_alike(blobs):
+    X, y = blobs
+    model = ReorderingEnsembleClassifier(threshold=None, random_state=0).fit(X, y)
     assert len({member.random_state for member in model.estimators_}) == 10
-    assert model.score(*blobs) > 0.95
+    assert model.score(X, y) > 0.95
+    presets = {member.preset: member for member in model.estimators_}
+    assert len(presets) > 1 and "auto" not in presets
+    for member in presets.values():
+        twin = clone(member).fit(X, y)
+        assert twin.members_.equals(member.members_)
+        for name in "n_iter_", "batch_size_", "learning_rate_init_", "n_replicas_":
+            assert getattr(twin, name) == getattr(member, name)
+        assert np.mean(twin.predict(X) == member.predict(X)) > 0.98
+
+
+def test_a_member_is_one_network_unless_it_asks_for_a_blend(ensemble, blobs):
+    members = [WNNClassifier(max_iter=10), WNNClassifier(max_iter=10, n_members=3)]
+    lone, blend = ensemble(members, threshold=None).fit(*blobs).estimators_
+    assert lone.n_members == lone.n_members_ == 1
+    assert blend.n_members == blend.n_members_ == 3
+    assert blend.score(*blobs) > 0.95
+    assert blend.feature_importances_.argmin() == 3  # The one column of noise.
+    assert members[0].n_members == "auto"
 
 
 def test_a_list_gives_mixed_members_in_turn(ensemble, network, blobs):
@@ -61,26 +79,11 @@ def test_copies_get_their_own_seeds_inside_pipelines_too(ensemble, blobs):
     assert len({member[-1].random_state for member in members}) == 3
 
 
-def test_networks_share_one_encoded_copy(ensemble, blobs, monkeypatch):
-    encoded, columns = [], Encoder.inputs
-
-    def count(self, table, *spare):
-        encoded.append(len(table))
-        return columns(self, table, *spare)
-
-    monkeypatch.setattr(Encoder, "inputs", count)
-    for sampling in "reorder", "partition":
-        model = ensemble(n_estimators=5, sampling=sampling, threshold=None, refit=False)
-        model.fit(*blobs).predict(blobs[0])
-        assert sum(encoded) == 2 * 600
-        encoded.clear()
-
-
 @pytest.mark.parametrize("restart_rows", [0, 1000])
 def test_a_refit_teaches_networks_the_held_out_rows(
     ensemble, network, monkeypatch, restart_rows
 ):
-    monkeypatch.setattr("dask_wnn._ensemble.fitting.RESTART_ROWS", restart_rows)
+    monkeypatch.setattr("dask_wnn._ensemble.defaults.RESTART_ROWS", restart_rows)
     X, y = np.eye(80), np.arange(80) % 2  # Only a row itself tells its label.
     scores = [
         ensemble(network(max_iter=40), validation_fraction=0.5, refit=refit)

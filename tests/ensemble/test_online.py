@@ -57,6 +57,20 @@ def test_networks_grow_from_one_row_to_new_classes(ensemble, blobs, stream, samp
     assert model.score(*blobs) > 0.9
 
 
+@pytest.mark.parametrize("sampling", ["reorder", "partition"])
+def test_members_learn_a_column_that_appears_later(ensemble, sampling):
+    values = np.random.default_rng(0).normal(size=(1500, 2))
+    records, y = [{"old": a, "new": b} for a, b in values], values[:, 1] > 0
+    model = ensemble(sampling=sampling)
+    model.partial_fit([{"old": a} for a in values[:30, 0]], y[:30])
+    model.partial_fit(records[:1], y[:1])  # In a partition, only one member sees it.
+    assert model.columns_.index.tolist() == ["old", "new"]
+    assert model.predict_proba(records).shape == (1500, 2)
+    for batch in batches(records, y, 100):
+        model.partial_fit(*batch)
+    assert model.score(records, y) > 0.9
+
+
 def test_after_a_fit_the_kept_members_carry_on(ensemble, stream):
     X, y = stream
     model = ensemble(n_estimators=4, threshold=0).fit(X, y)
