@@ -21,15 +21,11 @@ _DILATION_PACE = 3.0  # Inputs must be told apart before their noise is learned.
 # heart than a ramp can, so it needs stronger evidence to stay.
 _RAMP_FADING, _TABLE_FADING = 0.05, 0.2
 _FADED = 6.0  # The logarithm where fading ends, and from which an input can return.
-_LINEAR_LEAD = 6.0  # The skip connection's pace, with ``linear_first``.
 _TABLE_PACE = 2**0.5  # A typical entry then moves as far as the rate.
 
 
 class OptimizerConfig(NamedTuple):
     """How a network learns, the learning rate aside.
-
-    With ``linear_first``, the skip connection learns faster than the units, and
-    decays less. So it takes a linear trend, which then holds outside the data too.
 
     ``category_dropout`` is the chance that an index is read as the unseen value's,
     and that an entry of the bag is left out. ``input_dropout`` is the chance that a
@@ -47,7 +43,6 @@ class OptimizerConfig(NamedTuple):
     weight_decay: float
     dropout: tuple[float, ...]
     dilate_inputs: bool
-    linear_first: bool = False
     category_dropout: float = 0.0
     input_dropout: float = 0.0
     input_noise: float = 0.0
@@ -64,12 +59,11 @@ def _factors(
     adaptive = optimizer.solver != "sgd"
     n_read = max(architecture.n_inputs - len(architecture.unread), 1)
     calm = min(1.0, _CALM_INPUTS / n_read) if adaptive else 1.0
-    lead = _LINEAR_LEAD if optimizer.linear_first else 1.0
     dilates = adaptive and optimizer.dilate_inputs
     return {
         "weights_0": (calm**_CALMING, _FIRST_DECAY / calm ** (_CALMING / 2)),
         f"weights_{len(architecture.hidden)}": (1.0, _OUTPUT_DECAY),
-        "skip": (calm * lead, _OUTPUT_DECAY / (calm * lead)),
+        "skip": (calm, _OUTPUT_DECAY / calm),
         "input_dilations": (_DILATION_PACE * dilates, 0.0),
         "table_dilations": (_DILATION_PACE * adaptive, 0.0),
     }
