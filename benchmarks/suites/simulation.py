@@ -64,7 +64,7 @@ def measure(settings):
 def host(address, n_workers, n_threads, pass_seconds):
     """Run workers in this process until their scheduler closes them."""
 
-    def sleep_instead(network, rows, optimizer, rates, seed, subset):
+    def sleep_instead(network, rows, optimizer, rates, seed, subset, overwrite):
         time.sleep(len(subset) * pass_seconds / ROWS)
         return network.copy(), Loss(0.0, float(len(subset)))
 

@@ -33,9 +33,9 @@ from .local_sgd import (
     local_step,
     train_replicas,
 )
+from .shards import task_memory
 
 GRAPH_SECONDS = 5.0  # Long against the cost of a graph, short against an interrupt.
-MEMORY_SHARE = 1 / 6  # Of a worker's, for the inputs of a task, which cannot spill.
 ROUND_OVERHEAD = 1.4  # About the factor that a network costs rounds of typical length.
 
 Updates = dict[int, list[Update]]  # By job.
@@ -54,8 +54,7 @@ class ClusterTrainer:
         started, workers = time.monotonic(), self.executor.workers()
         left = max(job.config.max_iter - len(state.losses) for job, state in runs)
         n_passes = min(self._n_passes, most, left)
-        room = MEMORY_SHARE * min(worker.memory for worker in workers)
-        capacity = max(room / self.data.shard_bytes, 1)
+        capacity = max(task_memory(self.executor) / self.data.shard_bytes, 1)
         if self._suit_one_worker_each(runs, workers, capacity):
             states = self._train_apart(runs, n_passes, workers)
         else:

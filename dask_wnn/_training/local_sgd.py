@@ -123,8 +123,9 @@ def local_step(
     replica: Replica,
     piece: ShardSlice,
     shard: Rows,
+    overwrite: bool = False,
 ) -> Replica:
-    """Run minibatch SGD over one stretch of a shard."""
+    """Run minibatch SGD over one stretch of a shard, in place if ``overwrite``."""
     start, stop = (len(shard) * edge // piece.rows[2] for edge in piece.rows[:2])
     left_out = [f for f in (job.unused, job.held if state.holds_out else None) if f]
     if left_out and shard.folds is not None:
@@ -138,7 +139,7 @@ def local_step(
     n_steps = count_steps(len(subset), config.optimizer.batch_size)
     rates = config.rates(*piece.progress, n_steps)
     network, loss = train(
-        replica.network, shard, config.optimizer, rates, piece.seed, subset
+        replica.network, shard, config.optimizer, rates, piece.seed, subset, overwrite
     )
     return Replica(network, replica.loss.plus(loss))
 
@@ -162,17 +163,18 @@ def train_replicas(
     A replica that has ``begun`` needs only its last slice.
     """
 
+    given = begun or Replica(state.network)
+
     def update(number: int) -> Update:
-        replica, slices = (
-            begun or Replica(state.network),
-            round_.slices(number, job.seed),
-        )
+        replica, slices = given, round_.slices(number, job.seed)
         for piece in slices[-1:] if begun else slices:
-            replica = local_step(job, state, replica, piece, shards[piece.shard])
+            shard = shards[piece.shard]
+            replica = local_step(
+                job, state, replica, piece, shard, replica is not given
+            )
         if job.config.n_replicas == 1:
             return Update(0, 1, replica.loss, replica.network)
-        is_own = replica.network is not (begun.network if begun else state.network)
-        return _weigh(number, state.network, replica, is_own)
+        return _weigh(number, state.network, replica, replica is not given)
 
     return add_updates(map(update, numbers), overwrite=True)
 

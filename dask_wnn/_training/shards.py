@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels.preprocessing import shuffle_rows
 from .._model.rows import Rows
-from .._parallel.executors import Executor, Handle
+from .._parallel.executors import DaskExecutor, Executor, Handle
 from .seeds import Use, derive
 
 SHARD_BYTES = 2**25
 SMALLEST_SHARD = 1 / 16  # Of that. A smaller one loads in less time than a task takes.
+MEMORY_SHARE = 1 / 8  # Of a worker's, for the inputs of a task, which cannot spill.
 FAN_IN = 8  # Shards' worth of input that a task should hold.
 MAX_STAGES = 3  # Each copies all the data. Past this the fan-in grows instead.
+_WHOLE = 0, 1, 1
 
 
 def count_shards(n_bytes: float, n_replicas: int, n_rounds: int) -> int:
@@ -48,9 +51,9 @@ def _cut(rows: Rows, start: int, stop: int, whole: int, turn: int = 0) -> Rows:
     return rows[low:high]
 
 
-def _cut_apart(rows: Rows, start: int, stop: int, whole: int) -> Rows:
+def _cut_apart(rows: Rows, *share: int) -> Rows:
     """Copy a share. Spilling a mere view would free none of a worker's memory."""
-    return _cut(rows, start, stop, whole).copy()
+    return _cut(rows, *share).copy()
 
 
 def _mix(share: tuple[int, int, int], turns: int, seed: int, *blocks: Rows) -> Rows:
@@ -75,58 +78,82 @@ def shuffle_into_shards(
     runs = _runs(sizes, 1)
     if len(runs) <= len(blocks) / 2:  # Small blocks are joined first.
         calls = [
-            ((0, 1, 1), 0, derive(seed, Use.JOIN, run.start), *blocks[run])
-            for run in runs
+            (_WHOLE, 0, derive(seed, Use.JOIN, run.start), *blocks[run]) for run in runs
         ]
         blocks, sizes = executor.map(_mix, calls), [sum(sizes[run]) for run in runs]
-    n_stages = math.ceil(math.log(max(sum(sizes) / SHARD_BYTES, 1), FAN_IN))
-    return _deal(executor, blocks, sizes, n_shards, min(n_stages, MAX_STAGES), seed)
+    n_stages = math.ceil(math.log(max(sum(sizes) / SHARD_BYTES, 2), FAN_IN))
+    dealer = _Dealer(executor, task_memory(executor))
+    return dealer.deal(blocks, sizes, n_shards, min(n_stages, MAX_STAGES), seed, 0, 1)
 
 
-def _deal(
-    executor: Executor,
-    blocks: Sequence[Handle],
-    sizes: Sequence[float],
-    n_shards: int,
-    n_stages: int,
-    seed: int,
-    places: tuple[float, float] = (0, 1),
-) -> list[Handle]:
-    """``places`` is the stretch of a cluster that will keep these shards."""
-    shares = [(i, i + 1, n_shards) for i in range(n_shards)]
-    if len(blocks) == 1:
-        cut = _cut_apart if executor.has_cluster() else _cut
-        cuts = [(blocks[0], *share) for share in shares]
-        return [*blocks] if n_shards == 1 else executor.map(cut, cuts)
-    if n_stages <= 1 or n_shards == 1:
-        turns = derive(seed, Use.TURN)
-        calls = [(s, turns, derive(seed, Use.JOIN, s[0]), *blocks) for s in shares]
-        return executor.prioritise(executor.map(_mix, calls))
+def task_memory(executor: Executor) -> float:
+    """Give the bytes of input that one task may hold."""
+    if not (isinstance(executor, DaskExecutor) and executor.has_cluster()):
+        return math.inf
+    return MEMORY_SHARE * min(worker.memory for worker in executor.workers())
 
-    n_groups = min(math.ceil((sum(sizes) / SHARD_BYTES) ** (1 / n_stages)), n_shards)
-    runs, shards = _runs(sizes, n_groups), []
-    left, width = places[0], places[1] - places[0]
-    for group in range(n_groups):
-        start, stop = (n_shards * i // n_groups for i in (group, group + 1))
-        own_seed, share = derive(seed, Use.DEAL, group), (start, stop, n_shards)
-        calls = [
-            (share, derive(seed, Use.TURN, i), derive(own_seed, i), *blocks[run])
-            for i, run in enumerate(runs)
-        ]
-        mixed = [
-            executor.place(task, left + width * (i + 0.5) / len(runs))
-            for i, task in enumerate(executor.prioritise(executor.map(_mix, calls)))
-        ]
-        shards += _deal(
-            executor,
-            mixed,
-            [sum(sizes[run]) * (stop - start) / n_shards for run in runs],
-            stop - start,
-            n_stages - 1,
-            own_seed,
-            (left + width * start / n_shards, left + width * stop / n_shards),
-        )
-    return shards
+
+class _Dealer(NamedTuple):
+    executor: Executor
+    room: float
+
+    def deal(
+        self,
+        blocks: Sequence[Handle],
+        sizes: Sequence[float],
+        n_shards: int,
+        n_stages: int,
+        seed: int,
+        left: float,
+        width: float,
+    ) -> list[Handle]:
+        """Make shards that a cluster will keep at ``width`` places from ``left``."""
+        executor, total = self.executor, sum(sizes)
+        if len(blocks) == 1:
+            cut = _cut_apart if executor.has_cluster() else _cut
+            cuts = [(blocks[0], i, i + 1, n_shards) for i in range(n_shards)]
+            return (
+                executor.prioritise(executor.map(cut, cuts))
+                if n_shards > 1
+                else [*blocks]
+            )
+        is_last = n_stages == 1 or n_shards == 1
+        n_groups = min(math.ceil((total / SHARD_BYTES) ** (1 / n_stages)), n_shards)
+        runs = [slice(None)] if is_last else _runs(sizes, n_groups)
+        shards = []
+        for group in range(n_groups):
+            start, stop = (n_shards * i // n_groups for i in (group, group + 1))
+            own_seed, part = derive(seed, Use.DEAL, group), (stop - start) / n_shards
+            places = left + width * start / n_shards, width * part
+            mixed = []
+            for i, run in enumerate(runs):
+                seeds = derive(seed, Use.TURN, i), derive(own_seed, i)
+                task = self._mix(
+                    (start, stop, n_shards), *seeds, blocks[run], sizes[run]
+                )
+                mixed.append(executor.place(task, left + width * (i + 0.5) / len(runs)))
+            shares = [sum(sizes[run]) * part for run in runs]
+            shards += self.deal(
+                mixed, shares, stop - start, n_stages - 1, own_seed, *places
+            )
+        return shards
+
+    def _mix(
+        self,
+        share: tuple[int, int, int],
+        turns: int,
+        seed: int,
+        blocks: Sequence[Handle],
+        sizes: Sequence[float],
+    ) -> Handle:
+        executor = self.executor
+        if sum(sizes) <= self.room:
+            task = executor.call(_mix, share, turns, seed, *blocks)
+            return executor.prioritise([task])[0]
+        # The same rows, for workers too small to hold these blocks at once.
+        cuts = [(block, *share, derive(turns, i)) for i, block in enumerate(blocks)]
+        pieces = executor.prioritise(executor.map(_cut_apart, cuts))
+        return executor.call(_mix, _WHOLE, 0, seed, *pieces)
 
 
 def _runs(sizes: Sequence[float], n_shards: int) -> list[slice]:

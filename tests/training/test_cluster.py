@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 import dask_wnn
 from dask_wnn import WNNRegressor
 from dask_wnn._data import dataset
-from dask_wnn._training import cluster as training
+from dask_wnn._training import shards
 from tests.conftest import AfterEachPass
 
 
@@ -66,7 +66,7 @@ def test_every_scheduler_gives_the_same_model(lazy, client, small_shards, parame
 def test_workers_short_of_memory_give_the_same_model(
     lazy, client, small_shards, monkeypatch, n_replicas
 ):
-    monkeypatch.setattr(training, "MEMORY_SHARE", 0)  # A task may hold one shard.
+    monkeypatch.setattr(shards, "MEMORY_SHARE", 0)  # A task may hold one shard.
     parameters = {"n_replicas": n_replicas, "early_stopping": True, "max_iter": 2}
     assert_array_equal(
         outcome(*lazy, **parameters), serial_outcome(*lazy, **parameters)

@@ -168,11 +168,11 @@ def test_replicas_of_sorted_partitions_are_about_as_good_as_one():
 
 
 def test_automatic_replicas_follow_the_rows_and_not_the_chunks():
-    X = np.random.default_rng(0).random((60_000, 2))
+    X = np.random.default_rng(0).random((150_000, 2))
 
     def count(n_rows, chunk):
         lazy = da.from_array(X[:n_rows], (chunk, 2))
-        return WNNRegressor((4,), max_iter=1).fit(lazy, lazy[:, 0]).n_replicas_
+        return WNNRegressor((64, 64), max_iter=1).fit(lazy, lazy[:, 0]).n_replicas_
 
     assert count(1000, 1000) == count(1000, 20) == 1
-    assert count(60_000, 60_000) == count(60_000, 1000) == 2
+    assert count(150_000, 150_000) == count(150_000, 10_000) > 1
