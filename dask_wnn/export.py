@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ._ensemble import combining
 from ._ensemble.classifier import ReorderingEnsembleClassifier
-from ._ensemble.members import is_network
 from ._estimators.classifier import WNNClassifier
+from ._estimators.member import fit_of
 from ._estimators.regressor import WNNRegressor
 from ._estimators.validation import check_parameters, one_of
 from ._stream.learner import SlidingWindowLearner
@@ -70,7 +70,7 @@ def _predictor(model: Any) -> "Predictor":
     if type(model) is SlidingWindowLearner:
         return _predictor(model.estimator_)
     if type(model) in (WNNClassifier, WNNRegressor):
-        return model._model
+        return fit_of(model).model
     if type(model) is not ReorderingEnsembleClassifier:
         raise TypeError(
             f"to_onnx exports dask_wnn's own models, not {type(model).__name__}. "
@@ -78,14 +78,15 @@ def _predictor(model: Any) -> "Predictor":
         )
     committee = model._model
     check_parameters(model, {"combiner": one_of(*combining.COMBINERS)})
-    if others := {type(m).__name__ for m in committee.members if not is_network(m)}:
+    pairs = zip(committee.members, committee.models, strict=True)
+    if others := {type(member).__name__ for member, own in pairs if own is None}:
         raise TypeError(
             "to_onnx exports ensembles of networks only, but this one holds "
             f"{' and '.join(sorted(others))}; fit it on WNNClassifier alone, or pickle."
         )
-    models = tuple(member._model for member in committee.members)
-    rule = model.combiner, combining.FLOOR, combining._TIE_BREAK
-    return Ensemble(committee.target, models, committee.weights, *rule)
+    members = tuple(committee.models), committee.weights
+    rule = model.combiner, combining.FLOOR, combining.TIE_BREAK
+    return Ensemble(committee.schema, committee.target, *members, *rule)
 
 
 def _step(estimator: Any) -> "Predictor | Choice":

@@ -333,6 +333,9 @@ def test_members_that_each_saw_a_part_of_the_rows():
     )
     assert_same(ensemble.fit(X, y).set_params(combiner="median"), X)
     assert_same(ensemble.partial_fit(X[:50], y[:50] + 1), X)
+    X = draw_table(["number", "id", "city", "skewed"], 300)
+    ensemble.partial_fit(X[:1].to_dict("records"), y[:1])
+    assert_same(ensemble.set_params(combiner="mean"), X)
 
 
 def test_a_learner_whose_columns_and_classes_grew():

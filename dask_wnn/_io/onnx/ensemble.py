@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._data.schema import Schema
 from ..._model.objectives import ClassObjective
 from ..._model.predictor import Model
 from .columns import Columns
@@ -19,9 +20,11 @@ from .objectives import expit, probabilities
 class Ensemble(NamedTuple):
     """Models, and the rule that combines them.
 
+    A model may have an earlier form of ``schema``, and so read only its first places.
     No support is below ``floor``, and a vote's ties go by ``tie_break`` times the mean.
     """
 
+    schema: Schema
     target: ClassObjective
     models: tuple[Model, ...]
     weights: np.ndarray

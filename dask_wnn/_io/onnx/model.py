@@ -33,7 +33,7 @@ def readable_schema(predictor: Predictor) -> Schema:
             "\n".join(["This model cannot be exported to ONNX.", *found])
             + "\nTo serve it as it is, use dask_wnn.save."
         )
-    return models[0].encoder.schema
+    return (predictor.encoder if isinstance(predictor, Model) else predictor).schema
 
 
 def answers(predictor: Predictor, columns: Columns) -> dict[str, tuple[Tensor, Shape]]:
