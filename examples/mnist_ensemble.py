@@ -3,7 +3,7 @@
     python mnist_ensemble.py              # the small digits that scikit-learn bundles
     python mnist_ensemble.py mnist.npz    # as Keras stores it; CSV and Parquet work too
 
-Members are sigmoid networks like the paper's, or default wavelet networks. Each kind
+Members are sigmoid networks like the paper's, or single wavelet networks. Each kind
 is tried with both samplings, with and without selection, and under every combiner.
 """
 
@@ -63,7 +63,7 @@ def main():
 
     kinds = {
         "sigmoid": sigmoid_members(passes or 100)[:n_members],
-        "wavelet": [WNNClassifier(max_iter=passes or "auto")],
+        "wavelet": [WNNClassifier(n_members=1, max_iter=passes or "auto")],
     }
     WNNClassifier().fit([[0], [1]], [0, 1])  # Loads the kernels, which is not timed.
     table = []

@@ -3,12 +3,15 @@ import signal
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.naive_bayes import GaussianNB
 
+from dask_wnn import ReorderingEnsembleClassifier
 from tests.conftest import AfterEachPass
 
 
@@ -52,6 +55,20 @@ def test_a_lazy_source_is_read_three_times_at_most(
     X = da.from_array(blobs[0], chunks=200).map_blocks(read, meta=np.empty((0, 4)))
     getattr(model, method)(X, blobs[1])
     assert 600 <= sum(reads) <= 3 * 600
+
+
+def test_trials_and_target_statistics_give_the_same_model_on_a_cluster(client):
+    ids = np.random.default_rng(0).integers(30, size=600)
+    frame = pd.DataFrame(
+        {"id": ids.astype(str), "when": pd.date_range("2020", periods=600)}
+    )
+    frame["id"] = "id" + frame["id"]
+    X, y = dd.from_pandas(frame, npartitions=3), ids % 2
+    model = ReorderingEnsembleClassifier(None, 2, sampling="partition", random_state=0)
+    with dask.config.set(scheduler="synchronous"):
+        expected = model.fit(X, y).predict_proba(frame)
+    assert_array_equal(model.fit(X, y).predict_proba(frame), expected)
+    assert model.score(frame, y) > 0.95
 
 
 def test_a_killed_worker_does_not_change_the_model(ensemble, blobs):

@@ -9,6 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -33,6 +34,13 @@ def test_default_members_are_presets_that_a_clone_trains_alike(blobs):
         for name in "n_iter_", "batch_size_", "learning_rate_init_", "n_replicas_":
             assert getattr(twin, name) == getattr(member, name)
         assert np.mean(twin.predict(X) == member.predict(X)) > 0.98
+
+
+def test_default_members_do_not_lose_to_a_constant_on_noise():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(4400, 10)), rng.integers(2, size=4400)
+    model = ReorderingEnsembleClassifier(None, 3, random_state=0).fit(X[:400], y[:400])
+    assert log_loss(y[400:], model.predict_proba(X[400:])) < 1.02 * np.log(2)
 
 
 def test_a_member_is_one_network_unless_it_asks_for_a_blend(ensemble, blobs):
