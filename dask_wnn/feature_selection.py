@@ -94,7 +94,7 @@ def _rest(moments: Moments) -> Moments:
 
     Taking a class back out of the total would cancel, so merge from both ends.
     """
-    each = [Moments(*parts) for parts in zip(*moments, strict=True)]
+    each = [Moments(*parts) for parts in np.stack(moments, axis=1)]
     nothing = Moments(*np.zeros_like(each[0]))
     before = accumulate(each[:-1], Moments.merge, initial=nothing)
     after = list(accumulate(each[:0:-1], Moments.merge, initial=nothing))[::-1]
@@ -119,7 +119,7 @@ def _test(schema: Schema, summary: _ByClass | None) -> _Tests:
     if len(classes) < 2:
         raise ValueError(f"y holds one class only, {classes[0]}; a t-test needs two.")
     rest = _rest(moments)
-    if not ((moments.weight > 1) & (rest.weight > 1)).any():
+    if not np.any((moments.weight > 1) & (rest.weight > 1)):
         raise ValueError(
             "No column can be tested: that takes two values in some class of y, and "
             "two outside it."

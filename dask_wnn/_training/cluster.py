@@ -311,7 +311,7 @@ def _train_share(
 
 
 def _add_shares(*shares: Updates) -> Updates:
-    by_job = defaultdict(list)
+    by_job: Updates = defaultdict(list)
     for share in shares:
         for j, updates in share.items():
             by_job[j] += updates

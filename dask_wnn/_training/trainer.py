@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from .callbacks import Callback
 from .cluster import ClusterTrainer
 from .data import TrainingData
-from .divergence import require_finite as require_finite
-from .divergence import require_useful as require_useful
 from .in_process import train_in_process
 from .jobs import TrainingJob, TrainState
 
