@@ -153,7 +153,7 @@ def test_a_huge_learning_rate_gives_a_model_or_names_itself(
     rate, solver, numbers, classifier, regressor
 ):
     X, y = numbers
-    for make, target, floor in ((regressor, y, -1.5), (classifier, y > 0, 0.4)):
+    for make, target, floor in ((regressor, y, -0.25), (classifier, y > 0, 0.45)):
         model = make(learning_rate_init=rate, solver=solver)
         try:
             model.fit(X, target)

@@ -27,10 +27,11 @@ ESTIMATORS = [
     for kind in (WNNClassifier, WNNRegressor)
 ]
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
+    f"check_sample_weight_equivalence_on_{kind}_data": (
         "Repeating a row changes the minibatches, so the model is only close to the "
         "weighted one. test_weights_act_as_repeated_rows compares them."
     )
+    for kind in ("dense", "sparse")
 }
 
 
@@ -107,8 +108,9 @@ def test_class_docstrings_match_the_code(kind, numbers):
 
 
 def test_both_estimators_have_the_same_defaults():
-    expected = WNNRegressor().get_params() | {"class_weight": None}
-    assert WNNClassifier().get_params() == expected
+    classifier, regressor = WNNClassifier().get_params(), WNNRegressor().get_params()
+    differing = {name for name, _ in classifier.items() ^ regressor.items()}
+    assert differing == {"class_weight", "loss", "quantile", "power"}
 
 
 @pytest.mark.parametrize(

@@ -107,3 +107,19 @@ def test_a_parallel_search_shares_the_directory(waves, tmp_path):
 
     assert scores(tmp_path, 2) == scores(None, 1) == scores(tmp_path, 1)
     assert len(contents(tmp_path)) == 2 * 2 + 1
+
+
+@pytest.mark.parametrize("last", [1, 4])
+def test_a_blend_resumes_in_its_trials_or_after_them(waves, tmp_path, made, last):
+    def interrupt(number):
+        if number == last:
+            raise KeyboardInterrupt
+
+    X, y = waves[0][:300], waves[1][:300]
+    model = WNNRegressor(max_iter=3, random_state=0)
+    expected = model.fit(X, y).predict(X)
+    model.set_params(checkpoint=tmp_path).set_callbacks(AfterEachPass(interrupt))
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert_array_equal(counted(model, made).fit(X, y).predict(X), expected)
+    assert len(made) == 5 - last

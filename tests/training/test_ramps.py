@@ -18,8 +18,8 @@ def bands():
 def test_ramps_learn_thresholds_and_are_stored(bands, tmp_path):
     X, y = bands
     plain, ramped = (
-        WNNRegressor(n_ramps=n, max_iter=10, random_state=0).fit(X[:6000], y[:6000])
-        for n in (0, "auto")
+        WNNRegressor(n_members=1, n_ramps=n, max_iter=10, random_state=0).fit(X[:6000], y[:6000])
+        for n in (0, 16)
     )
     assert (plain.n_ramps_, ramped.n_ramps_) == (0, 16)
     errors = [1 - model.score(X[6000:], y[6000:]) for model in (plain, ramped)]
@@ -32,18 +32,19 @@ def test_ramps_learn_thresholds_and_are_stored(bands, tmp_path):
 
 def test_auto_gives_none_where_they_would_not_pay(bands):
     def count(X, **parameters):
-        return WNNRegressor(max_iter=1, **parameters).fit(X, y[: len(X)]).n_ramps_
+        return WNNRegressor(n_members=1, max_iter=1, **parameters).fit(X, y[: len(X)]).n_ramps_
 
     X, y = bands
-    smooth = X + np.random.default_rng(0).random(X.shape)
-    assert count(smooth) == count(X[:2000]) == count(X // 10) == 0
-    assert count(X, hidden_layer_sizes=(50,)) == count(np.tile(X, 6)) == 0
-    assert count(smooth, n_ramps=3) == 3
+    assert count(X) == 6
+    assert count(X[:1000]) == 3  # Fewer rows afford fewer.
+    assert count(X[:300]) == count(X, hidden_layer_sizes=(50,)) == 0
+    assert count(X // 10) == count(np.tile(X, 30)) == count(X, solver="sgd") == 0
+    assert count(X[:300], n_ramps=3) == 3
 
 
 def test_ramps_lie_between_the_quantiles_of_the_values_that_vary():
     x = np.r_[np.zeros(900), np.arange(1.0, 101)]
-    X = np.column_stack([np.arange(1000) % 20, x, np.arange(1000) // 50])
+    X = np.column_stack([np.arange(1000) % 10, x, np.arange(1000) // 100])
     model = WNNRegressor((2,), n_ramps=4, scaling=None, max_iter=1).fit(X, x)
     ramps = model._model.network.architecture.ramps
     ends = [(j, centre - 1 / gain, centre + 1 / gain) for j, centre, gain, _ in ramps]
