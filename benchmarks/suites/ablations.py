@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dask_wnn._training import blending, defaults
-from dask_wnn._training.variations import PRESETS
+from dask_wnn._training.presets import PRESETS
 
 from ..harness.datasets import take
 from ..harness.metrics import geometric_mean

@@ -9,7 +9,7 @@ import numpy as np
 from .._kernels.activations import ACTIVATIONS
 from .._kernels.optimizers import SOLVERS
 from .._training.config import SCHEDULES
-from .._training.variations import PRESETS
+from .._training.presets import PRESETS
 
 
 class Rule(NamedTuple):

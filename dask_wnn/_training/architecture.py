@@ -12,8 +12,8 @@ from .._model.ramps import RampPlacer
 from .._model.sources import Source
 from . import defaults
 from .params import NetworkParams
+from .presets import Preset
 from .seeds import Use, derive
-from .variations import Variation
 
 
 def _as_tuple(value: Any, n_layers: int) -> tuple:
@@ -31,17 +31,17 @@ def per_layer(value: Any, n_layers: int, name: str) -> tuple:
     return values
 
 
-def _choose_hidden(params: NetworkParams, variation: Variation, n_rows: int) -> tuple:
+def _choose_hidden(params: NetworkParams, preset: Preset, n_rows: int) -> tuple:
     if not isinstance(params.hidden_layer_sizes, str):
         return tuple(map(int, np.atleast_1d(params.hidden_layer_sizes)))
     listed = [len(v) for v in (params.activation, params.dropout) if not np.isscalar(v)]
-    depth, last = listed[0] if listed else len(variation.hidden), variation.hidden[-1]
-    widths = (*variation.hidden, *[last] * depth)[:depth]
+    depth, last = listed[0] if listed else len(preset.hidden), preset.hidden[-1]
+    widths = (*preset.hidden, *[last] * depth)[:depth]
     return tuple(defaults.layer_width(units, n_rows) for units in widths)
 
 
 def _count_ramps(
-    params: NetworkParams, variation: Variation, ramps: RampPlacer, n_rows: int
+    params: NetworkParams, preset: Preset, ramps: RampPlacer, n_rows: int
 ) -> int:
     if params.n_ramps != "auto":
         return int(params.n_ramps)
@@ -51,35 +51,35 @@ def _count_ramps(
     is_shallow = not isinstance(given, str) and np.size(given) == 1
     if is_shallow or params.scaling is None or params.solver == "sgd":
         return 0
-    total = min(defaults.MAX_RAMPS, n_rows // variation.rows_per_ramp)
-    return ramps.affordable(variation.n_ramps, total)
+    total = min(defaults.MAX_RAMPS, n_rows // preset.rows_per_ramp)
+    return ramps.affordable(preset.n_ramps, total)
 
 
 def plan_architecture(
-    params: NetworkParams, encoder: Encoder, ramps: RampPlacer, variation: Variation
+    params: NetworkParams, encoder: Encoder, ramps: RampPlacer, preset: Preset
 ) -> Architecture:
-    """Give the shape that the parameters ask for, and the variation's for the rest."""
+    """Give the shape that the parameters ask for, and the preset's for the rest."""
 
     grids = (each.index for each in encoder.statistics if each.index.role == "grid")
-    recurring = set() if variation.recurring else {grid.column for grid in grids}
+    recurring = set() if preset.recurring else {grid.column for grid in grids}
 
     def is_seen(source: Source) -> bool:
         is_statistic = source.role in ("statistic", "count")
         if is_statistic and source.column in recurring:
             return False
-        return (variation.calendar or not source.part) and (
-            variation.statistics or not is_statistic
+        return (preset.calendar or not source.part) and (
+            preset.statistics or not is_statistic
         )
 
     # A column without a vector still speaks through its statistics.
-    tallied = {each.index for each in encoder.statistics if variation.statistics}
+    tallied = {each.index for each in encoder.statistics if preset.statistics}
     embeddings, n_columns = [], sum(each.has_vector for each in encoder.embeddings) or 1
     for source, size, has_vector in encoder.embeddings:
-        has_vector &= size <= variation.max_levels or source not in tallied
-        width = defaults.embedding_width(size, variation.embedding_width, n_columns)
+        has_vector &= size <= preset.max_levels or source not in tallied
+        width = defaults.embedding_width(size, preset.embedding_width, n_columns)
         embeddings.append((size, width * (has_vector and is_seen(source))))
-    hidden, target = _choose_hidden(params, variation, encoder.n_rows), encoder.target
-    activation = params.with_defaults(activation=variation.activation).activation
+    hidden, target = _choose_hidden(params, preset, encoder.n_rows), encoder.target
+    activation = params.with_defaults(activation=preset.activation).activation
     n_entries = encoder.n_bag_entries
     return Architecture(
         encoder.n_numbers,
@@ -89,7 +89,7 @@ def plan_architecture(
         target.n_outputs,
         target.loss,
         bool(params.skip_connection),
-        ramps.place(_count_ramps(params, variation, ramps, encoder.n_rows)),
+        ramps.place(_count_ramps(params, preset, ramps, encoder.n_rows)),
         bag=(n_entries, n_entries and defaults.bag_width(target.n_outputs)),
         ignored=tuple(i for i, s in enumerate(encoder.numbers) if not is_seen(s)),
         loss_parameters=target.loss_parameters,

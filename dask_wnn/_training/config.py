@@ -12,7 +12,7 @@ from .._model.network import OptimizerConfig
 from . import defaults
 from .architecture import per_layer
 from .params import NetworkParams
-from .variations import PLAIN, Variation
+from .presets import PLAIN, Preset
 
 SCHEDULES = ("linear", "cosine", "constant")
 
@@ -72,7 +72,7 @@ def plan_config(
     params: NetworkParams,
     architecture: Architecture,
     sizes: tuple[int, ...],
-    variation: Variation = PLAIN,
+    preset: Preset = PLAIN,
     n_members: int = 1,
 ) -> TrainingConfig:
     """Choose how one of ``n_members`` trains on blocks of ``sizes`` rows.
@@ -82,7 +82,7 @@ def plan_config(
     n_rows, n_inputs = sum(sizes), architecture.n_numbers + len(architecture.embeddings)
     is_steered = params.early_stopping == params.weight_decay == "auto"
     chosen: Any = params.with_defaults(
-        max_iter=defaults.max_iter(n_rows, n_inputs, variation.effort),
+        max_iter=defaults.max_iter(n_rows, n_inputs, preset.effort),
         learning_rate_init=defaults.LEARNING_RATE,
         early_stopping=False,
     )
@@ -101,7 +101,7 @@ def plan_config(
     )
     return TrainingConfig(
         optimizer=_plan_optimizer(
-            params, architecture, variation, n_rows, n_replicas, n_rounds
+            params, architecture, preset, n_rows, n_replicas, n_rounds
         ),
         rate=float(chosen.learning_rate_init),
         schedule=params.learning_rate,
@@ -137,14 +137,14 @@ def _count_replicas(
 def _plan_optimizer(
     params: NetworkParams,
     architecture: Architecture,
-    variation: Variation,
+    preset: Preset,
     n_rows: int,
     n_replicas: int,
     n_rounds: int,
 ) -> OptimizerConfig:
     chosen: Any = params.with_defaults(
         batch_size=defaults.batch_size(n_rows / n_replicas),
-        weight_decay=variation.decay * defaults.weight_decay(n_rows),
+        weight_decay=preset.decay * defaults.weight_decay(n_rows),
         dropout=0.0,
     )
     momentum, is_adaptive = defaults.MOMENTUM, params.solver != "sgd"
@@ -160,16 +160,16 @@ def _plan_optimizer(
         params.scaling is not None,
     )
     # Penalties are measured in Adam's steps, and no weight decay means none at all.
-    if variation == PLAIN or not (is_adaptive and chosen.weight_decay):
+    if preset == PLAIN or not (is_adaptive and chosen.weight_decay):
         return optimizer
     error = sqrt(min(optimizer.batch_size / n_rows, 1))
     drops = isinstance(params.dropout, str)
     return optimizer._replace(
-        lasso=variation.lasso * error,
-        group_lasso=variation.group_lasso * error,
-        table_noise=variation.table_ridge / sqrt(n_rows),
+        lasso=preset.lasso * error,
+        group_lasso=preset.group_lasso * error,
+        table_noise=preset.table_ridge / sqrt(n_rows),
         table_decay=defaults.TABLE_DECAY,
         category_dropout=defaults.CATEGORY_DROPOUT,
-        input_dropout=variation.input_dropout * drops,
-        input_noise=variation.input_noise * drops * (params.scaling is not None),
+        input_dropout=preset.input_dropout * drops,
+        input_noise=preset.input_noise * drops * (params.scaling is not None),
     )

@@ -1,7 +1,7 @@
 """What "auto" means in a fit.
 
 The table's size sets only the effort, and a centre for the penalties. How hard a
-network is held back comes from held-out rows: see ``variations`` and ``callbacks``.
+network is held back comes from held-out rows: see ``presets`` and ``callbacks``.
 """
 
 import math
@@ -43,7 +43,6 @@ DECAY_FACTORS = 0.2, 25.0  # The least and the most.
 SAMPLE_ROWS = 2048  # For trends and importances.
 MAX_RAMPS = 128  # In all, which about doubles the work of a narrow table.
 _TYPICAL_ROWS = 15_000  # The rules below are stated for this size.
-_REPLICA_ROWS = 62_500  # A replica with fewer makes too few steps to keep up.
 
 
 def _clip(value: float, low: float, high: float) -> float:
@@ -51,8 +50,13 @@ def _clip(value: float, low: float, high: float) -> float:
 
 
 def layer_width(units: int, n_rows: int) -> int:
-    """Give more units to more rows, in whole vectors."""
-    return 16 * round(units * _clip((n_rows / _TYPICAL_ROWS) ** 0.1, 0.7, 1.3) / 16)
+    """Give fewer units to few rows, in whole vectors."""
+    return 16 * round(units * _clip((n_rows / _TYPICAL_ROWS) ** 0.1, 0.7, 1) / 16)
+
+
+def growth(n_rows: int) -> float:
+    """Tell how far, from 0 to 1, a table has outgrown what a trial can show."""
+    return _clip(math.log(n_rows / (2 * TRIAL_ROWS), 6), 0, 1)
 
 
 def embedding_width(n_levels: int, most: int, n_columns: int) -> int:
@@ -102,15 +106,16 @@ def n_candidates(n_rows: int) -> int:
 
 def n_members(n_rows: int) -> int:
     """Blend eight, or fewer where a fit should be instant or the rows are plenty."""
-    return round(max(min(n_rows / 125, 8, 8 * math.sqrt(_REPLICA_ROWS / n_rows)), 2))
+    return round(max(min(n_rows / 125, 8, 2 * math.sqrt(1e6 / n_rows)), 2))
 
 
 def n_replicas(n_rows: int, n_parameters: int, n_members: int) -> int:
     """Grow with the rows, while each replica has work worth a task."""
-    work = n_rows * n_parameters
-    shares = n_rows / _REPLICA_ROWS
-    wanted = min(shares, 4 * math.sqrt(shares), work / 2.5e8, 256)
-    # A second core pays sooner than a third, since two replicas lose next to nothing.
+    work, millions = n_rows * n_parameters, n_rows / 1e6
+    # Members times replicas, which is how many cores a fit can use.
+    n_pieces = max(8, 32 * min(millions, math.sqrt(millions)))
+    wanted = min(n_pieces / (8 if n_members == 1 else n_members), work / 1e8, 256)
+    # A second core pays soon, since two replicas lose next to nothing.
     least = 2 if n_members < 8 and n_rows >= 2000 and work >= 2.5e8 else 1
     return max(2 ** round(math.log2(max(wanted, 1))), least)
 

@@ -38,11 +38,11 @@ from .members import (
     select_members,
 )
 from .params import NetworkParams
+from .presets import PLAIN
 from .progress import Listener, Reporter
 from .seeds import Use, derive, draw_seed
 from .shards import require_memory
 from .trainer import train
-from .variations import PLAIN
 
 
 def fit(
@@ -126,7 +126,7 @@ def open_checkpoint(
             replace(architecture, ramps=()),
             len(architecture.ramps),
             config,
-            trial,
+            trial and trial.config,
         ]
         facts += [] if network is None else [[*network.arrays().values()]]
     given = [data for data in datasets if data is not None]
@@ -173,7 +173,9 @@ class _Stages:
     def announce(self) -> None:
         candidates = self.candidates
         n_passes = max(each.config.max_iter for each in candidates)
-        n_passes += max(each.trial.max_iter if each.trial else 0 for each in candidates)
+        n_passes += max(
+            each.trial.config.max_iter if each.trial else 0 for each in candidates
+        )
         for listener in self.listeners:
             listener.start(n_passes)
 

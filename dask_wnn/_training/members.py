@@ -21,20 +21,21 @@ from .config import TrainingConfig, plan_config
 from .data import TrainingData
 from .jobs import TrainingJob, TrainState
 from .params import NetworkParams
+from .presets import LONE, PRESETS
 from .seeds import Use, derive
 from .trials import Trials, count_trial_rows
-from .variations import LONE, PRESETS
 
 
 class Candidate(NamedTuple):
-    """A network's shape, and how it trains on all the data and in a trial.
+    """A network's shape, and how it trains on all the data.
 
-    ``network`` is what it carries on from, if it does not start afresh.
+    ``trial`` is the smaller network that stands for it on a sample, if it is to be
+    tried. ``network`` is what it carries on from, if it does not start afresh.
     """
 
     architecture: Architecture
     config: TrainingConfig
-    trial: TrainingConfig | None = None
+    trial: "Candidate | None" = None
     network: Network | None = None
     preset: str = "auto"
 
@@ -76,7 +77,10 @@ def plan_candidates(
 ) -> list[Candidate]:
     """Give the networks to try or, if one will do without a trial, that one."""
     n_members, sizes = count_members(params, summary.n_rows), summary.sizes
-    ramps = RampPlacer(encoder, summary.numbers)
+    ramps, growth = (
+        RampPlacer(encoder, summary.numbers),
+        defaults.growth(summary.n_rows),
+    )
     if is_validated:
         params = params.with_defaults(early_stopping=True)
 
@@ -84,7 +88,7 @@ def plan_candidates(
         return replace(config, held_fraction=0.0) if is_validated else config
 
     if n_members == 1 and not encoder.target.needs_calibration:
-        lone = PRESETS.get(params.preset, LONE)
+        lone = PRESETS.get(params.preset, LONE).grown(growth)
         shape = plan_architecture(params, encoder, ramps, lone)
         config = on_all(plan_config(params, shape, sizes, lone))
         return [Candidate(shape, config, preset=params.preset)]
@@ -98,15 +102,10 @@ def plan_candidates(
         # Adam scales its steps to the heaviest rows, so penalties can drown the rest.
         each = PRESETS[name].eased(summary.evenness ** (0.5 * (len(candidates) % 2)))
         shape = plan_architecture(params, encoder, ramps, each)
-        config = on_all(plan_config(params, shape, sizes, each, n_members))
-        candidates.append(
-            Candidate(
-                shape,
-                config,
-                plan_config(in_trial, shape, (n_tried,), each),
-                preset=name,
-            )
-        )
+        trial = Candidate(shape, plan_config(in_trial, shape, (n_tried,), each))
+        shape = plan_architecture(params, encoder, ramps, each.grown(growth))
+        config = plan_config(params, shape, sizes, each.grown(growth), n_members)
+        candidates.append(Candidate(shape, on_all(config), trial, preset=name))
     return candidates
 
 
@@ -147,11 +146,12 @@ def select_members(
     trials, objective = Trials(data, n_rows), data.encoder.target
     jobs = []
     for part, held in enumerate(trials.hold_outs):
-        for i, (architecture, _, trial, *_) in enumerate(candidates):
-            assert trial is not None
-            own = derive(seed, Use.TRIAL, part, i)
-            network = start_network(architecture, data.encoder, own)
-            jobs.append(TrainingJob(network, trial, own, held, part=part))
+        for i, candidate in enumerate(candidates):
+            assert candidate.trial is not None
+            job = candidate.trial.job(
+                data.encoder, derive(seed, Use.TRIAL, part, i), part
+            )
+            jobs.append(job._replace(held=held))
     states, n = run(jobs, trials.data), len(candidates)
     networks = [
         [s.network for s in states[i : i + n]] for i in range(0, len(states), n)

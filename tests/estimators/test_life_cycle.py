@@ -91,7 +91,7 @@ def test_a_bad_validation_set_is_named(numbers, regressor):
         (X, y[1:]),
         (X[:0], y[:0]),
         (X[list("abc")], y),
-        (X[list("dcba")], y),
+        (X.rename(columns={"d": "e"}), y),
         (X.assign(a=np.inf), y),
         (X, np.full(600, np.nan)),
         (X, np.column_stack([y, y])),

@@ -74,7 +74,9 @@ def test_members_vary_only_what_is_left_on_auto(waves):
     three = WNNRegressor((7,), n_members=3, max_iter=1).fit(X, y).members_
     assert three["hidden_layer_sizes"].tolist() == [(7,)] * 3
     preset = WNNRegressor(preset="smooth", max_iter=1).fit(X, y)
-    assert preset.members_[["preset", "activation"]].values.tolist() == [["smooth", "tanh"]]
+    assert preset.members_[["preset", "activation"]].values.tolist() == [
+        ["smooth", "tanh"]
+    ]
 
 
 def test_given_validation_rows_judge_the_blend(waves):

@@ -15,8 +15,10 @@ def small(**parameters):
     return WNNRegressor((16,), **{"max_iter": 6, "random_state": 0} | parameters)
 
 
-def test_a_scoring_monitor_scores_every_pass_and_changes_nothing(waves, lazy, scheduler):
-    monitor = ScoringMonitor(scoring=None)
+def test_a_scoring_monitor_scores_every_pass_and_changes_nothing(
+    waves, lazy, scheduler
+):
+    monitor = ScoringMonitor(scoring={"score": lambda model, X, y: model.score(X, y)})
     model = small().set_callbacks(monitor).fit(*lazy)
     log = monitor.get_logs().data_as_pandas
     scores = log[log["task_name"] == "pass"]["score"].tolist()
@@ -78,7 +80,9 @@ def test_the_rate_follows_its_schedule(schedule, left):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(50, 2)), rng.normal(size=50)
     options = {"solver": "sgd", "momentum": 0.0, "batch_size": 50, "weight_decay": 0.0}
-    model = small(max_iter=20, learning_rate_init=1e-3, learning_rate=schedule, **options)
+    model = small(
+        max_iter=20, learning_rate_init=1e-3, learning_rate=schedule, **options
+    )
     falls = -np.diff(model.fit(X, y).loss_curve_)
     expected = left((np.arange(19) + 0.5) / 20)
     assert_allclose(falls / falls.sum(), expected / expected.sum(), atol=0.004)

@@ -25,7 +25,10 @@ def test_any_share_of_the_folds_has_that_share_of_each_class(labels, fraction):
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=200))
 def test_rows_with_one_key_share_a_fold(keys):
     keys = np.array(keys, np.uint64)
-    for folds in stratified_folds(np.arange(len(keys)) % 2, 0, keys), hashed_folds(keys, 0):
+    for folds in (
+        stratified_folds(np.arange(len(keys)) % 2, 0, keys),
+        hashed_folds(keys, 0),
+    ):
         assert pd.Series(folds).groupby(keys).nunique().max() == 1
 
 
@@ -62,7 +65,10 @@ def test_rows_that_are_equal_by_chance_are_not_taken_for_copies():
     rng = np.random.default_rng(0)
     shop = rng.integers(150, size=1200)
     X, y = pd.DataFrame({"shop": pd.Categorical(shop)}), rng.normal(size=150)[shop]
-    assert WNNRegressor(random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.9
+    assert (
+        WNNRegressor(random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
+        > 0.9
+    )
 
 
 def test_groups_are_routed():
@@ -70,6 +76,11 @@ def test_groups_are_routed():
     with sklearn.config_context(enable_metadata_routing=True):
         model = WNNRegressor(random_state=0).set_fit_request(groups=True)
         found = cross_validate(
-            model, X, y, cv=GroupKFold(2), params={"groups": person}, return_estimator=True
+            model,
+            X,
+            y,
+            cv=GroupKFold(2),
+            params={"groups": person},
+            return_estimator=True,
         )
     assert max(map(spread_on_strangers, found["estimator"])) < 0.5

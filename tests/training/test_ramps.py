@@ -18,7 +18,9 @@ def bands():
 def test_ramps_learn_thresholds_and_are_stored(bands, tmp_path):
     X, y = bands
     plain, ramped = (
-        WNNRegressor(n_members=1, n_ramps=n, max_iter=10, random_state=0).fit(X[:6000], y[:6000])
+        WNNRegressor(n_members=1, n_ramps=n, max_iter=10, random_state=0).fit(
+            X[:6000], y[:6000]
+        )
         for n in (0, 16)
     )
     assert (plain.n_ramps_, ramped.n_ramps_) == (0, 16)
@@ -32,7 +34,11 @@ def test_ramps_learn_thresholds_and_are_stored(bands, tmp_path):
 
 def test_auto_gives_none_where_they_would_not_pay(bands):
     def count(X, **parameters):
-        return WNNRegressor(n_members=1, max_iter=1, **parameters).fit(X, y[: len(X)]).n_ramps_
+        return (
+            WNNRegressor(n_members=1, max_iter=1, **parameters)
+            .fit(X, y[: len(X)])
+            .n_ramps_
+        )
 
     X, y = bands
     assert count(X) == 6

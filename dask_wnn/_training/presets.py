@@ -2,13 +2,15 @@
 
 No one network suits all tables: the best weight decay alone spans a factor of a
 hundred. ``PRESETS`` were chosen by forward selection, for the held-out error of the
-blend, among random variations on two dozen public tables.
+blend, among random networks on two dozen public tables.
 """
 
 from typing import NamedTuple
 
+_GROWN_HIDDEN = 192, 96
 
-class Variation(NamedTuple):
+
+class Preset(NamedTuple):
     """One kind of network.
 
     ``effort`` and ``decay`` are factors on the automatic passes and weight decay.
@@ -39,15 +41,32 @@ class Variation(NamedTuple):
     recurring: bool = True
     rows_per_ramp: int = 1
 
-    def eased(self, factor: float) -> "Variation":
-        """Give this variation with a factor on all its penalties."""
+    def grown(self, share: float) -> "Preset":
+        """Move a ``share`` of the way to the network that very many rows deserve.
+
+        A sample cannot show what more units and passes would gain on all the rows.
+        The penalties and the choice of inputs, which it does show, are kept.
+        """
+        if not share:
+            return self
+        first, second, *deeper = self.hidden * (2 if len(self.hidden) == 1 else 1)
+        widths = zip((first, second), _GROWN_HIDDEN, strict=True)
+        return self._replace(
+            hidden=(*(round(a + share * (b - a)) for a, b in widths), *deeper),
+            effort=self.effort + share * (1 - self.effort),
+            input_dropout=self.input_dropout * (1 - share),
+            input_noise=self.input_noise * (1 - share),
+        )
+
+    def eased(self, factor: float) -> "Preset":
+        """Give this preset with a factor on all its penalties."""
         names = "decay", "lasso", "group_lasso", "table_ridge"
         return self._replace(**{name: getattr(self, name) * factor for name in names})
 
 
-PLAIN = Variation()
+PLAIN = Preset()
 # With no trial to choose for it, a lone network starts out well held back.
-LONE = Variation(
+LONE = Preset(
     (128, 64),
     "mexican_hat",
     6,
@@ -60,10 +79,10 @@ LONE = Variation(
     rows_per_ramp=100,
 )
 
-_SHALLOW = Variation(
+_SHALLOW = Preset(
     (48,), "morlet", table_ridge=2, embedding_width=5, max_levels=64, recurring=False
 )
-_DEEP = Variation((64, 32, 32), "morlet", effort=0.15, table_ridge=1)
+_DEEP = Preset((64, 32, 32), "morlet", effort=0.15, table_ridge=1)
 # In an order that makes any first few of them a good set too.
 PRESETS = {
     "shallow": _SHALLOW._replace(effort=0.5, decay=0.26, lasso=0.26, group_lasso=0.16),
@@ -75,7 +94,7 @@ PRESETS = {
         table_ridge=2,
         embedding_width=5,
     ),
-    "smooth": Variation(
+    "smooth": Preset(
         (32, 32),
         "tanh",
         4,
@@ -86,7 +105,7 @@ PRESETS = {
         embedding_width=5,
         calendar=False,
     ),
-    "wide": Variation(
+    "wide": Preset(
         (160, 64), "mexican_hat", 4, 0.4, 0.25, table_ridge=1, recurring=False
     ),
     "sparse": _DEEP._replace(n_ramps=4, decay=1.7, lasso=1.0),
@@ -98,7 +117,7 @@ PRESETS = {
         input_dropout=0.05,
         calendar=False,
     ),
-    "noisy": Variation(
+    "noisy": Preset(
         (96, 48),
         "morlet",
         4,
