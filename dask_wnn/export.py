@@ -84,9 +84,10 @@ def _predictor(model: Any) -> "Predictor":
             "to_onnx exports ensembles of networks only, but this one holds "
             f"{' and '.join(sorted(others))}; fit it on WNNClassifier alone, or pickle."
         )
-    members = tuple(committee.models), committee.weights
     rule = model.combiner, combining.FLOOR, combining.TIE_BREAK
-    return Ensemble(committee.schema, committee.target, *members, *rule)
+    return Ensemble(
+        committee.schema, committee.target, committee.models, committee.weights, *rule
+    )
 
 
 def _step(estimator: Any) -> "Predictor | Choice":

@@ -463,6 +463,15 @@ def test_skl2onnx_converts_named_columns():
         assert_allclose(shares, pipeline.predict_proba(rows), atol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.float64])
+def test_skl2onnx_takes_codes_as_numbers(dtype):
+    codes = pd.DataFrame({"code": 1_234_567_890 + np.arange(100) % 5}, dtype=dtype)
+    model = WNNRegressor(**SMALL).fit(codes.astype("category"), np.arange(100) % 5)
+    session = serve(skl2onnx.to_onnx(model, codes))
+    (values,) = session.run(None, {"code": codes.to_numpy() + 1})
+    assert_allclose(values[:, 0], model.predict(codes + 1), atol=1e-4)
+
+
 def test_onnx_is_imported_only_to_convert():
     code = """if True:
         import sys, numpy as np, dask_wnn

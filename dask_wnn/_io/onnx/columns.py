@@ -59,8 +59,7 @@ class Columns:
     def texts(self, j: int) -> Texts:
         """Give a column as strings."""
         if j not in self._texts:
-            cells = self._vector(j).astype(STRING)
-            self._texts[j] = Texts(cells, self.schema.label(j))
+            self._texts[j] = Texts(self._vector(j), self.schema.label(j))
         return self._texts[j]
 
     def _quantities(self, j: int) -> Tensor:

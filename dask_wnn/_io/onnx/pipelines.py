@@ -97,7 +97,12 @@ class Converter:
             widths = out.type.shape[1:]
             tensor = tensor.astype(_dtype(out)).along("Reshape", -1, *widths)
             outputs[f"{prefix}_out{i}_"] = tensor, [ROWS, *widths]
-        add_onnx_graph(scope, operator, container, graph.finish(outputs))
+        model = graph.finish(outputs)
+        # skl2onnx can only merge a graph in which every input is used.
+        for name in (each.name for each in given):
+            node = helper.make_node("Identity", [name], [f"{name}used_"], f"{name}use_")
+            model.graph.node.append(node)
+        add_onnx_graph(scope, operator, container, model)
 
 
 def _dtype(variable: Any) -> np.dtype:

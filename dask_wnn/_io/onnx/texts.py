@@ -10,7 +10,7 @@ import pandas as pd
 from ..._data.table import Keys
 from ..._data.values import DATE, NUMBER, ZONED_DATE, canonical, parse, spell
 from ..._model.vocabulary import Vocabulary
-from .graph import Tensor, join
+from .graph import STRING, Tensor, join
 
 # Exponents stay within the range of doubles, beyond which a cast may fail.
 _POWER = r"0*[12]?\d?\d"
@@ -25,10 +25,14 @@ _EXACT = 2.0**53  # Beyond this, different whole numbers share a double.
 
 
 class Texts:
-    """One column of strings, without the spaces around them."""
+    """One column as strings, without the spaces around them."""
 
     def __init__(self, cells: Tensor, label: str) -> None:
         graph = cells.graph
+        if cells.dtype.kind == "f":  # A cast would round, so these are found by value.
+            self.numbers = cells.astype(np.float64)
+            cells = graph.constant("", STRING).keep(cells.is_nan(), "(a number)")
+        cells = cells.astype(STRING)
         parts = graph.node("StringSplit", [cells], cells.dtype, 2, maxsplit=0)
         # If every cell is blank, there are no parts at all.
         self._cells = join([parts, cells.along("Unsqueeze", 1)]).take(0)
