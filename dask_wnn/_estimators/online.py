@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.containers import Features, Table
-from .._data.dataset import Block
+from .._data.dataset import Block, Dataset
 from .._model.encoder import Encoder
 from .._online.update import Arrival, update
 from .classifier import WNNClassifier
@@ -66,8 +66,10 @@ def answer(estimator: TableEstimator, table: Table, method: str) -> Any:
     return estimator._responder(method)(table, n_jobs=estimator.n_jobs)
 
 
-def learn(estimator: Any, block: Block, classes: Any, arrival: Arrival | None) -> Any:
-    """Give a copy of a fitted network that has had one pass over checked rows."""
+def learn(
+    estimator: Any, data: Block | Dataset, classes: Any, arrival: Arrival | None
+) -> Any:
+    """Give a copy of a network that has had one pass over checked rows."""
     twin = copy.copy(estimator)
-    twin._fit = update(estimator._params, block, estimator._fit, classes, arrival)
+    twin._fit = update(estimator._params, data, estimator._fit, classes, arrival)
     return twin

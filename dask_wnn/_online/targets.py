@@ -24,9 +24,9 @@ from .._training.params import NetworkParams
 from .outliers import ENOUGH, MUCH_WIDER, widen_range
 
 _JUMP = 6.0  # Scales by which the centre must move for the old regime to be over.
-# A batch is often narrow by nature, as in time, so unless it rivals the old rows in
-# number, it must be narrower by this factor.
-_NARROWER = 1e4
+# A batch is often narrow by nature, as in time, so unless the rows that it stands for
+# are this share of all, it must be narrower by this factor.
+_RIVAL, _NARROWER = 0.2, 1e4
 # A mean that leaps by this factor takes the predictions along, since a network is slow
 # to climb many units of a logarithm.
 _SURGE = 1.2
@@ -138,14 +138,18 @@ def _follow_quantities(
     scale = np.where(batch.scale > 0, scale, at_rest)
 
     jumped = np.abs(gap) > _JUMP * np.maximum(old.scale, batch.scale)
-    rivals = 4 * say.n_rows >= say.remembered and not say.is_settled
+    rivals = share >= _RIVAL and not say.is_settled
     narrowed = batch.scale * (MUCH_WIDER if rivals else _NARROWER) < old.scale
     widened = batch.scale > MUCH_WIDER * old.scale
     anew = is_enough & (batch.scale > 0) & (jumped | narrowed | widened)
     seen = old.seen.merge(batch.seen)
+    # An extreme that the scale has forgotten is no longer trusted.
+    low, high = (old.centre + side * MUCH_WIDER * scale for side in (-1, 1))
+    low = np.where(anew & narrowed, batch.seen.low, np.minimum(low, batch.seen.low))
+    high = np.where(anew & narrowed, batch.seen.high, np.maximum(high, batch.seen.high))
     seen = seen._replace(
-        low=np.where(anew & narrowed & (seen.low < 0), batch.seen.low, seen.low),
-        high=np.where(anew & narrowed, batch.seen.high, seen.high),
+        low=np.where(seen.low < 0, np.maximum(low, seen.low), seen.low),
+        high=np.minimum(high, seen.high),
     )
     change = share * is_enough * (batch.constant_loss - old.constant_loss)
     new = replace(

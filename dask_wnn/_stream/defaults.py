@@ -5,7 +5,7 @@ REACH_ROWS, REACH_BATCHES = 2000, 4
 # It is copied for each batch, so rows of more than so many values are fewer.
 NARROW, MAX_CELLS = 16, 2**20
 REPLAYS = 4  # For each new row. More fit the noise, and fewer learn slowly.
-MIN_REPLAYED = 24  # With one row a batch, fewer give too noisy a gradient.
+MIN_REPLAYED = 31  # With one row a batch, fewer are too few for the scaling to go by.
 MAX_REPLAYED = 1024  # A large batch says enough by itself.
 NEAR = 5  # The age, in rows, below which all are about as likely to be replayed.
 NEAR_SHARE = 0.1  # The same, as a share of a large batch.
