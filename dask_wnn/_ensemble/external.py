@@ -15,7 +15,7 @@ from .._data.containers import SparseRows, join_rows, to_external
 from .._data.dataset import Block, Dataset
 from .._data.labels import distinct_labels
 from .._data.summaries import Summary
-from .._parallel.executors import Executor
+from .._parallel.executors import DaskExecutor, Executor
 from .._training.seeds import Use, derive
 from .defaults import COPIES
 from .sampling import Sampler
@@ -67,8 +67,11 @@ def count_bytes(data: Dataset) -> int:
 
 
 def require_room(executor: Executor, member: Any, n_bytes: float) -> None:
-    """Refuse a share that would not fit where its member is trained."""
+    """Refuse a part that would not fit where its member is trained."""
     limit = executor.memory_limit()
+    if isinstance(executor, DaskExecutor) and executor.has_cluster():
+        # A cluster that has no worker yet shows one without memory.
+        limit = min(worker.memory or np.inf for worker in executor.workers())
     if COPIES * n_bytes > limit:
         raise MemoryError(
             f"A member, {type(member).__name__}, must hold its share of the rows in "

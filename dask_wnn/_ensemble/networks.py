@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from math import ceil
+from math import ceil, sqrt
 from typing import NamedTuple
 
 from .._data.dataset import Dataset
@@ -101,7 +101,10 @@ class NetworkGroup:
     def _plan(self, i: int, n_networks: int) -> list[Candidate]:
         """Plan as the member's own ``fit`` would on all the rows of its part."""
         params = self._params(i)._replace(n_members=n_networks)
-        summary = self.training.summary._replace(sizes=self._sizes(i))
+        whole, sizes = self.training.summary, self._sizes(i)
+        # A part's weights are as even as those of the whole.
+        norm = whole.weight_norm * sqrt(whole.n_rows / sum(sizes))
+        summary = whole._replace(sizes=sizes, weight_norm=norm)
         is_validated = self.training.validation is not None
         return plan_candidates(params, self.encoder, summary, is_validated)
 

@@ -96,6 +96,6 @@ def test_a_killed_worker_does_not_change_the_model(ensemble, blobs):
         assert killed
 
         # The workers' limit, not this machine's, is what another member must fit.
-        X = da.zeros((60_000, 1000), chunks=(2000, -1))
+        X = da.zeros((44_000, 1000), chunks=(4000, -1))
         with pytest.raises(MemoryError, match="1,000 MB of a worker"):
-            ensemble(GaussianNB()).fit(X, da.arange(60_000, chunks=2000) % 2)
+            ensemble(GaussianNB()).fit(X, da.arange(44_000, chunks=4000) % 2)
