@@ -82,7 +82,7 @@ def plan_config(
     n_rows, n_inputs = sum(sizes), architecture.n_numbers + len(architecture.embeddings)
     is_steered = params.early_stopping == params.weight_decay == "auto"
     chosen: Any = params.with_defaults(
-        max_iter=defaults.max_iter(n_rows, n_inputs, preset.effort),
+        max_iter=defaults.max_iter(n_rows, n_inputs, preset.effort, n_members),
         learning_rate_init=defaults.LEARNING_RATE,
         early_stopping=False,
     )

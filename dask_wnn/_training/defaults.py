@@ -74,11 +74,12 @@ def batch_size(n_rows: float) -> int:
     return 16 * int(_clip(round(1.2 * math.sqrt(n_rows) / 16), 1, 32))
 
 
-def max_iter(n_rows: int, n_inputs: int, effort: float = 1.0) -> int:
+def max_iter(n_rows: int, n_inputs: int, effort: float, n_members: int) -> int:
     """Make fewer passes over more rows, and over wide ones, which are soon learned.
 
     A share ``effort`` of them is counted as for a trial's rows, so that a network
-    sees each row as often as it did there. Few rows still get enough steps.
+    sees each row as often as it did there. Few rows still get enough steps. On very
+    many, a blend's members make fewer passes than a lone network, to bound its cost.
     """
 
     def full(n: int) -> float:
@@ -87,7 +88,8 @@ def max_iter(n_rows: int, n_inputs: int, effort: float = 1.0) -> int:
 
     for_steps = 150 * batch_size(n_rows) / n_rows
     wanted = max(effort * full(min(n_rows, TRIAL_ROWS)), for_steps)
-    return round(min(wanted, full(n_rows)))
+    saved = 0.2 * growth(n_rows) * (n_members > 1)
+    return round(min(wanted, full(n_rows) * (1 - saved)))
 
 
 def weight_decay(n_rows: int) -> float:
