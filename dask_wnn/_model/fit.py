@@ -21,8 +21,6 @@ class Resolved(NamedTuple):
     early_stopping: bool
     n_iter_no_change: int | None
     n_replicas: int
-    lasso: float = 0.0
-    group_lasso: float = 0.0
     preset: str = "auto"
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,8 @@ def _digest_block(block: Block, schema: Schema, labelled: bool) -> bytes:
             arrays.append(as_floats(y, "y"))
         for array in arrays:
             digest.update(array.tobytes())
-    for array in block.weights, block.groups:
-        digest.update(b"none" if array is None else array.tobytes())
+    for extra in block.weights, block.groups:
+        digest.update(b"none" if extra is None else extra.tobytes())
     return digest.digest()
 
 
@@ -115,4 +116,4 @@ def _pack_state(state: TrainState) -> dict:
 def _unpack_state(state: dict) -> TrainState:
     network = unpack_network(state["network"])
     best = state["best"] and unpack_network(state["best"])
-    return TrainState(**state | {"network": network, "best": best})
+    return replace(TrainState(**state), network=network, best=best)

@@ -54,7 +54,6 @@ class TrainingConfig:
             *(self.rate, optimizer.momentum, optimizer.batch_size),
             *(optimizer.weight_decay, optimizer.dropout, self.max_iter),
             *(self.patience is not None, self.patience, self.n_replicas),
-            *(optimizer.lasso, optimizer.group_lasso),
         )
 
     def rates(self, begin: float, end: float, n_steps: int) -> np.ndarray:

@@ -38,7 +38,7 @@ from .members import (
     select_members,
 )
 from .params import NetworkParams
-from .presets import PLAIN
+from .presets import PLAIN, PRESETS
 from .progress import Listener, Reporter
 from .seeds import Use, derive, draw_seed
 from .shards import require_memory
@@ -297,7 +297,9 @@ def start_model(
 ) -> Model:
     """Draw the networks of a model that learns online from the start."""
     ramps = RampPlacer(encoder, summary.numbers)
-    architecture = plan_architecture(params, encoder, ramps, PLAIN)
+    architecture = plan_architecture(
+        params, encoder, ramps, PRESETS.get(params.preset, PLAIN)
+    )
     n = count_members(params, summary.n_rows)
     seeds = [seed, *(derive(seed, Use.MEMBER, i) for i in range(1, n))]
     networks = tuple(start_network(architecture, encoder, each) for each in seeds)

@@ -78,7 +78,7 @@ def _repeats_by_chance(features: np.ndarray, encoder: Encoder) -> bool:
     expected = float(encoder.n_rows)
     for j in (*range(n_plain), *range(encoder.n_numbers, encoder.n_features)):
         counts = np.unique(sample[:, j], return_counts=True)[1]
-        expected *= (counts @ (counts - 1) + 1) / (n_pairs + 1)
+        expected *= (int(counts @ (counts - 1)) + 1) / (n_pairs + 1)
         if expected < defaults.CHANCE_EQUALS:
             return False
     return True

@@ -77,10 +77,8 @@ def plan_candidates(
 ) -> list[Candidate]:
     """Give the networks to try or, if one will do without a trial, that one."""
     n_members, sizes = count_members(params, summary.n_rows), summary.sizes
-    ramps, growth = (
-        RampPlacer(encoder, summary.numbers),
-        defaults.growth(summary.n_rows),
-    )
+    ramps = RampPlacer(encoder, summary.numbers)
+    growth = defaults.growth(summary.n_rows)
     if is_validated:
         params = params.with_defaults(early_stopping=True)
 
@@ -88,7 +86,7 @@ def plan_candidates(
         return replace(config, held_fraction=0.0) if is_validated else config
 
     if n_members == 1 and not encoder.target.needs_calibration:
-        lone = PRESETS.get(params.preset, LONE).grown(growth)
+        lone = PRESETS.get(params.preset, LONE).eased(summary.evenness).grown(growth)
         shape = plan_architecture(params, encoder, ramps, lone)
         config = on_all(plan_config(params, shape, sizes, lone))
         return [Candidate(shape, config, preset=params.preset)]
@@ -99,8 +97,7 @@ def plan_candidates(
     names = [*PRESETS][: defaults.n_candidates(summary.n_rows)]
     candidates = []
     for name in names if params.preset == "auto" else [params.preset]:
-        # Adam scales its steps to the heaviest rows, so penalties can drown the rest.
-        each = PRESETS[name].eased(summary.evenness ** (0.5 * (len(candidates) % 2)))
+        each = PRESETS[name].eased(summary.evenness)
         shape = plan_architecture(params, encoder, ramps, each)
         trial = Candidate(shape, plan_config(in_trial, shape, (n_tried,), each))
         shape = plan_architecture(params, encoder, ramps, each.grown(growth))
@@ -120,12 +117,10 @@ def plan_warm_start(
     params, members = params.with_defaults(early_stopping=is_validated), []
     for network, was in zip(model.networks, previous.resolved, strict=True):
         own = params.with_defaults(weight_decay=was.weight_decay)
+        preset = PRESETS.get(was.preset, LONE).eased(summary.evenness)
         config = plan_config(
-            own, network.architecture, summary.sizes, LONE, len(model.networks)
+            own, network.architecture, summary.sizes, preset, len(model.networks)
         )
-        if config.optimizer.lasso:
-            penalties = {"lasso": was.lasso, "group_lasso": was.group_lasso}
-            config = replace(config, optimizer=config.optimizer._replace(**penalties))  # type: ignore[arg-type]
         if is_validated:
             config = replace(config, held_fraction=0.0)
         members.append(
@@ -160,13 +155,13 @@ def select_members(
         chosen, weights = blending.apportion(np.ones(n), n_members)
         return Lineup([candidates[i] for i in chosen], tuple(weights))
 
-    says = blending.row_weights(evidence, objective)
-    shares = blending.weigh(evidence, objective, says, seed)
+    row_weights = blending.row_weights(evidence, objective)
+    shares = blending.weigh(evidence, objective, row_weights, seed)
     chosen, weights = blending.apportion(shares, n_members)
     blend = evidence.blend(np.bincount(chosen, weights, n))
     rows = ~evidence.is_latest if not evidence.is_latest.all() else evidence.is_latest
     blend, targets = blend[rows], evidence.targets[rows]
-    scale = blending.choose_scale(blend, targets, objective, says[rows])
+    scale = blending.choose_scale(blend, targets, objective, row_weights[rows])
     constant = objective.baseline()[0]
     scaled = constant + scale * (blend - constant)
     curves = [

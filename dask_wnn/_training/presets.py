@@ -40,6 +40,7 @@ class Preset(NamedTuple):
     statistics: bool = True
     recurring: bool = True
     rows_per_ramp: int = 1
+    eases: bool = False
 
     def grown(self, share: float) -> "Preset":
         """Move a ``share`` of the way to the network that very many rows deserve.
@@ -58,8 +59,12 @@ class Preset(NamedTuple):
             input_noise=self.input_noise * (1 - share),
         )
 
-    def eased(self, factor: float) -> "Preset":
-        """Give this preset with a factor on all its penalties."""
+    def eased(self, evenness: float) -> "Preset":
+        """Lower the penalties under uneven weights, if this preset ``eases``.
+
+        Adam scales its steps to the heaviest rows, so penalties can drown the rest.
+        """
+        factor = evenness**0.5 if self.eases else 1.0
         names = "decay", "lasso", "group_lasso", "table_ridge"
         return self._replace(**{name: getattr(self, name) * factor for name in names})
 
@@ -76,6 +81,7 @@ LONE = Preset(
     0.05,
     1.5,
     embedding_width=6,
+    max_levels=512,
     rows_per_ramp=100,
 )
 
@@ -91,6 +97,7 @@ PRESETS = {
         decay=0.33,
         lasso=0.1,
         group_lasso=0.15,
+        eases=True,
         table_ridge=2,
         embedding_width=5,
     ),
@@ -106,13 +113,21 @@ PRESETS = {
         calendar=False,
     ),
     "wide": Preset(
-        (160, 64), "mexican_hat", 4, 0.4, 0.25, table_ridge=1, recurring=False
+        (160, 64),
+        "mexican_hat",
+        4,
+        0.4,
+        0.25,
+        table_ridge=1,
+        eases=True,
+        recurring=False,
     ),
     "sparse": _DEEP._replace(n_ramps=4, decay=1.7, lasso=1.0),
     "stepped": _SHALLOW._replace(
         n_ramps=24,
         effort=0.7,
         decay=0.14,
+        eases=True,
         group_lasso=0.2,
         input_dropout=0.05,
         calendar=False,
@@ -130,7 +145,7 @@ PRESETS = {
         statistics=False,
     ),
     "loose": _DEEP._replace(
-        activation="gaussian", decay=0.2, table_ridge=0.4, statistics=False
+        activation="gaussian", decay=0.2, table_ridge=0.4, eases=True, statistics=False
     ),
     "blurred": _DEEP._replace(n_ramps=24, decay=0.18, input_noise=0.15),
 }

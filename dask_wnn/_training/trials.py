@@ -110,8 +110,8 @@ class Trials:
             tallies.append(
                 executor.fold(merge_tallies, executor.map(_tally_without, calls))
             )
-        calls = [(encoder, each, sample) for each in executor.compute(tallies)]
-        return hold_outs, executor.local.map(cross_fit, calls)
+        fills = [(encoder, each, sample) for each in executor.compute(tallies)]
+        return hold_outs, executor.local.map(cross_fit, fills)
 
     def evidence(self, networks: Sequence[Sequence[Network]]) -> Evidence | None:
         """Gather the outputs of each hold-out's candidates, if it had any rows."""
