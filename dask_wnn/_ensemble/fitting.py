@@ -118,17 +118,17 @@ class _State:
         jobs: list[TrainingJob],
         data: TrainingData,
         callbacks: list[Callback],
-        conclude: Callable[[list[TrainState]], dict],
+        build_fit: Callable[[list[TrainState]], dict],
     ) -> list[TrainState]:
         """Train networks, and tell the listeners of each pass."""
         reporter = Reporter(
             self.listeners,
-            lambda states: self.result(self.members | conclude(states)),
+            lambda states: self.result(self.members | build_fit(states)),
             self.summary.n_rows // len(data.parts),
         )
         states = train(jobs, data, callbacks + [reporter] * bool(self.listeners))
         self.members, self.has_stopped = (
-            self.members | conclude(states),
+            self.members | build_fit(states),
             reporter.has_stopped,
         )
         return states

@@ -17,14 +17,14 @@ from .._training.data import TrainingData
 from .._training.defaults import SAMPLE_ROWS
 from .._training.divergence import require_useful
 from .._training.fitting import (
-    conclude,
+    add_trends_and_importances,
+    build_fit,
     encode_for,
-    finish,
     open_checkpoint,
     start_encoder,
 )
 from .._training.jobs import TrainingJob, TrainState
-from .._training.members import Candidate, Lineup, plan_candidates, select_members
+from .._training.members import BlendPlan, Candidate, plan_candidates, select_members
 from .._training.params import NetworkParams
 from .._training.seeds import Use, derive, draw_seed
 from .._training.trainer import train
@@ -75,12 +75,12 @@ class NetworkGroup:
         else:
             plans = {i: self._plan(i, int(m.n_members)) for i, m in members.items()}
         self._encode([each for plan in plans.values() for each in plan])
-        self.lineups: dict[int, Lineup] = {}
+        self.lineups: dict[int, BlendPlan] = {}
         if picks_presets:
             picks = self._try_out(first, plans[first], len(members))
             for i, pick in zip(members, picks.members, strict=True):
                 members[i].set_params(preset=pick.preset)
-                self.lineups[i] = Lineup(self._plan(i, 1), (1.0,), picks.scale)
+                self.lineups[i] = BlendPlan(self._plan(i, 1), (1.0,), picks.scale)
         else:
             for i, plan in plans.items():
                 self.lineups[i] = self._try_out(i, plan, int(members[i].n_members))
@@ -128,9 +128,9 @@ class NetworkGroup:
             callbacks.append(self.checkpoint.stage(derive(0, *stage)))
         return callbacks
 
-    def _try_out(self, i: int, plan: list[Candidate], n_networks: int) -> Lineup:
+    def _try_out(self, i: int, plan: list[Candidate], n_networks: int) -> BlendPlan:
         if plan[0].trial is None:
-            return Lineup(plan, (1.0,))
+            return BlendPlan(plan, (1.0,))
         data, callbacks = self.data, self._callbacks(Use.TRIAL, i)
         shards = [data.parts[self._place(i)]]
         return select_members(
@@ -169,7 +169,7 @@ class NetworkGroup:
     def _run(
         self,
         run: Run,
-        lineups: dict[int, Lineup],
+        lineups: dict[int, BlendPlan],
         unused: Folds,
         earlier: dict[int, Fit],
     ) -> dict[int, list[TrainState]]:
@@ -192,7 +192,7 @@ class NetworkGroup:
             fitted = {}
             for i, own in by_member(states).items():
                 was = earlier.get(i)
-                fit = conclude(jobs[i], own, lineups[i], encoder, self.seeds[i], was)
+                fit = build_fit(jobs[i], own, lineups[i], encoder, self.seeds[i], was)
                 fit = replace(fit, resolved=(was or fit).resolved)
                 fitted[i] = with_fit(self.members[i], fit)
             return fitted
@@ -204,14 +204,16 @@ class NetworkGroup:
             require_useful(state, encoder.target.baseline()[1], job.config)
         return by_member(states)
 
-    def finish(self, trained: Mapping[int, WNNClassifier]) -> Networks:
+    def add_trends_and_importances(
+        self, trained: Mapping[int, WNNClassifier]
+    ) -> Networks:
         """Find the trends and importances of those that are in this group."""
         own = {i: member for i, member in trained.items() if i in self.members}
         samples = {
             p: self.data.sample(SAMPLE_ROWS, p) for p in {*map(self._place, own)}
         }
         calls = [(fit_of(m), samples[self._place(i)]) for i, m in own.items()]
-        fits = self.data.executor.local.map(finish, calls)
+        fits = self.data.executor.local.map(add_trends_and_importances, calls)
         return dict(zip(own, map(with_fit, own.values(), fits), strict=True))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.containers import Features, Table
 from .._data.dataset import Block, Dataset
 from .._model.encoder import Encoder
-from .._online.update import Arrival, update
+from .._online.update import ReplayInfo, update
 from .classifier import WNNClassifier
 from .columns import check_columns
 from .regressor import WNNRegressor
@@ -67,7 +67,7 @@ def answer(estimator: TableEstimator, table: Table, method: str) -> Any:
 
 
 def learn(
-    estimator: Any, data: Block | Dataset, classes: Any, arrival: Arrival | None
+    estimator: Any, data: Block | Dataset, classes: Any, arrival: ReplayInfo | None
 ) -> Any:
     """Give a copy of a network that has had one pass over checked rows."""
     twin = copy.copy(estimator)

@@ -30,7 +30,7 @@ from .outliers import screened
 from .targets import observe_targets
 
 
-class Arrival(NamedTuple):
+class ReplayInfo(NamedTuple):
     """What a caller that replays old rows knows of them.
 
     The last ``n_new`` rows are new, and it has run the drift detector on those alone.
@@ -47,7 +47,7 @@ def update(
     data: Dataset | Block,
     previous: Fit | None,
     classes: Any = None,
-    arrival: Arrival | None = None,
+    arrival: ReplayInfo | None = None,
 ) -> Fit:
     """Let the encoding follow the data when that is due, then train for one pass.
 
@@ -94,7 +94,7 @@ def _adapt(
     data: Dataset | Block,
     previous: Fit | None,
     classes: Any,
-    arrival: Arrival | None,
+    arrival: ReplayInfo | None,
 ) -> tuple[Fit, OnlineState, _Batch]:
     """Give a model that can read the data, and the data as it reads them."""
     block = data if isinstance(data, Block) else data.block
@@ -124,7 +124,7 @@ def _adapt(
 
 
 def _observe(
-    params: NetworkParams, previous: Fit, block: Block, arrival: Arrival | None
+    params: NetworkParams, previous: Fit, block: Block, arrival: ReplayInfo | None
 ) -> Fit:
     """Show the objective the new rows, each once."""
     if arrival is not None and arrival.n_new < len(block.y):

@@ -245,7 +245,7 @@ class SlidingWindowLearner(Storable):
         recall = partial(self._served.recall, ids) if ids else None
         return prequential_step(config, self._fit, X, y, weights, recall)
 
-    def _rehearse(self, X: Any, y: Any, weights: Any = None) -> None:
+    def _dry_run(self, X: Any, y: Any, weights: Any = None) -> None:
         """Raise what ``update`` would raise of a batch, and change nothing."""
         X, ids = self._split_ids(X)
         tally = self._step(X, y, weights, ids).scores.tally

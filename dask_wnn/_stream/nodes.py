@@ -166,7 +166,7 @@ class wnn_learn(WorkerNode):
             group = groups.popleft()
             try:
                 tried = [pieces[i] for i in sorted(good + group)]
-                self.learner._rehearse(*join_pieces(tried))
+                self.learner._dry_run(*join_pieces(tried))
                 good += group
             except Exception as error:
                 if not is_about_data(error):

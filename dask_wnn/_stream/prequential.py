@@ -18,7 +18,7 @@ from .._model.metrics import merge_tallies
 from .._model.objectives import order_targets
 from .._model.online_state import DriftState
 from .._online.drift import detect
-from .._online.update import Arrival
+from .._online.update import ReplayInfo
 from .defaults import DETECTOR_ROWS, SMALL_BATCH
 from .estimators import in_known_order, read_features, snapshot
 from .scoring import Answers, Scorer, Scores
@@ -76,7 +76,7 @@ def prequential_step(
     block, n_rows = _read(config, old.estimator, block), len(block.y)
     answers = config.scorer.predict(old.estimator, block.X)
     scores = config.scorer.score(answers, block)
-    weighty = _weighty(block)
+    weighty = _drop_zero_weight(block)
     drift, backlog = _detect_in_memory(config, old, weighty, scores)
     if recall is not None:  # The detector has judged the model that is being trained.
         scores = config.scorer.score(answers := recall(answers), block)
@@ -115,7 +115,7 @@ def _start(config: StepConfig, estimator: Any, block: Block, y: Any) -> StepResu
     X = block.X if is_ours else to_external(block.X)
     batch = X, y if is_ours else np.asarray(block.y), block.weights
     estimator = _partial_fit(config, estimator, batch)
-    rows = _weighty(_read(config, estimator, block))
+    rows = _drop_zero_weight(_read(config, estimator, block))
     window = _keep(config.policy, Window(), rows, len(rows.y))
     return StepResult(len(block.y), estimator=estimator, window=window)
 
@@ -127,7 +127,7 @@ def _read(config: StepConfig, estimator: Any, block: Block) -> Block:
     return Block(read_features(estimator, block.X), y, block.weights)
 
 
-def _weighty(block: Block) -> Block:
+def _drop_zero_weight(block: Block) -> Block:
     """Leave out the rows of no weight."""
     is_whole = block.weights is None or block.weights.all()
     return block if is_whole else block.take(np.flatnonzero(block.weights))  # type: ignore[arg-type]
@@ -183,10 +183,10 @@ def _train_on_window(
     # A window of whole batches is plain ``partial_fit``, but a band of quantiles can
     # be calibrated only on rows that are new.
     is_told = policy.length == "auto" or config.scorer.levels
-    arrival = Arrival(n_new, drift, visits) if is_told else None
+    arrival = ReplayInfo(n_new, drift, visits) if is_told else None
     for _ in range(config.passes):
         estimator = learn(estimator, chosen, config.classes, arrival)
-        arrival = arrival and Arrival(0, drift._replace(alarm=False), visits)
+        arrival = arrival and ReplayInfo(0, drift._replace(alarm=False), visits)
     return estimator, window
 
 
@@ -218,7 +218,7 @@ def _summarise_block(
     block = _read(config, estimator, block)
     if scores_it:
         scores = config.scorer.score(config.scorer.predict(estimator, block.X), block)
-    block = _weighty(block)
+    block = _drop_zero_weight(block)
     places = np.arange(len(block.y) - min(limit, len(block.y)), len(block.y))
     return _BatchSummary(n_rows, scores, block.take(places) if limit else None, limit)
 

@@ -33,7 +33,7 @@ def _even_out(weights: np.ndarray) -> np.ndarray:
 
 
 def row_weights(evidence: Evidence, objective: Objective) -> np.ndarray:
-    """Give each row's weight. The latest rows get a set share, however hard they are."""
+    """Give each row's weight. The latest get a set share, however hard they are."""
     weights, latest = _even_out(evidence.weights), evidence.is_latest
     losses = objective.losses(evidence.outputs.mean(axis=0), evidence.targets) * weights
     late, other = losses[latest].sum(), losses[~latest].sum()

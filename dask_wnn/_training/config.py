@@ -12,7 +12,7 @@ from .._model.network import OptimizerConfig
 from . import defaults
 from .architecture import per_layer
 from .params import NetworkParams
-from .presets import PLAIN, Preset
+from .presets import UNPENALISED, Preset
 
 SCHEDULES = ("linear", "cosine", "constant")
 
@@ -71,7 +71,7 @@ def plan_config(
     params: NetworkParams,
     architecture: Architecture,
     sizes: tuple[int, ...],
-    preset: Preset = PLAIN,
+    preset: Preset = UNPENALISED,
     n_members: int = 1,
 ) -> TrainingConfig:
     """Choose how one of ``n_members`` trains on blocks of ``sizes`` rows.
@@ -159,7 +159,7 @@ def _plan_optimizer(
         params.scaling is not None,
     )
     # Penalties are measured in Adam's steps, and no weight decay means none at all.
-    if preset == PLAIN or not (is_adaptive and chosen.weight_decay):
+    if preset == UNPENALISED or not (is_adaptive and chosen.weight_decay):
         return optimizer
     error = sqrt(min(optimizer.batch_size / n_rows, 1))
     drops = isinstance(params.dropout, str)

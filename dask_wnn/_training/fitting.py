@@ -30,15 +30,15 @@ from .data import Part, TrainingData, encode_data
 from .divergence import require_useful
 from .jobs import TrainingJob, TrainState
 from .members import (
+    BlendPlan,
     Candidate,
-    Lineup,
     count_members,
     plan_candidates,
     plan_warm_start,
     select_members,
 )
 from .params import NetworkParams
-from .presets import PLAIN, PRESETS
+from .presets import PRESETS, UNPENALISED
 from .progress import Listener, Reporter
 from .seeds import Use, derive, draw_seed
 from .shards import require_memory
@@ -50,12 +50,12 @@ def fit(
     data: Dataset,
     validation: Dataset | None,
     previous: Fit | None,
-    follow: Callable,
+    adapt: Callable,
     listeners: Sequence[Listener] = (),
 ) -> Fit:
     """Train on paired data, carrying on from ``previous`` if it is given.
 
-    ``follow`` adapts an earlier model to a summary of the new data.
+    ``adapt`` lets an earlier model's encoder follow a summary of the new data.
     """
     # Summarise, and plan.
     summary = _summarise(params, data, validation, previous)
@@ -63,7 +63,7 @@ def fit(
         encoder, seed = start_encoder(params, summary), draw_seed(params.random_state)
         candidates = plan_candidates(params, encoder, summary, validation is not None)
     else:
-        model = follow(previous.model, summary, summary.n_rows, params)
+        model = adapt(previous.model, summary, summary.n_rows, params)
         encoder, seed = model.encoder, previous.seed
         candidates = plan_warm_start(
             params, model, previous, summary, validation is not None
@@ -79,16 +79,16 @@ def fit(
     stages.announce()
 
     # Try the candidates, and choose the members.
-    lineup = Lineup(candidates, previous.model.weights if previous else (1.0,))
+    plan = BlendPlan(candidates, previous.model.weights if previous else (1.0,))
     if candidates[0].trial is not None:
         n_members = count_members(params, summary.n_rows)
-        lineup = select_members(
+        plan = select_members(
             candidates, n_members, shards, summary.n_rows, seed, stages.try_out
         )
 
     # Train them on all the rows.
-    result = stages.stopped or stages.train(lineup)
-    return finish(result, shards.sample(defaults.SAMPLE_ROWS))
+    result = stages.stopped or stages.train(plan)
+    return add_trends_and_importances(result, shards.sample(defaults.SAMPLE_ROWS))
 
 
 def _summarise(
@@ -182,25 +182,25 @@ class _Stages:
     def try_out(self, jobs: list[TrainingJob], data: TrainingData) -> list[TrainState]:
         def leader(states: list[TrainState]) -> Fit:
             i = min(range(len(jobs)), key=lambda i: states[i].latest_loss)
-            lineup = Lineup([self.candidates[i % len(self.candidates)]], (1.0,))
-            return conclude([jobs[i]], [states[i]], lineup, data.encoder, self.seed)
+            plan = BlendPlan([self.candidates[i % len(self.candidates)]], (1.0,))
+            return build_fit([jobs[i]], [states[i]], plan, data.encoder, self.seed)
 
         reporter = Reporter(self.listeners, leader, self.summary.n_rows)
         states = self._run(0, jobs, data, reporter)
         self.stopped = leader(states) if reporter.has_stopped else None
         return states
 
-    def train(self, lineup: Lineup) -> Fit:
+    def train(self, plan: BlendPlan) -> Fit:
         encoder, previous = self.data.encoder, self.previous
         jobs = [
             member.job(
                 encoder, derive(self.seed, previous.n_iter if previous else 0, i)
             )
-            for i, member in enumerate(lineup.members)
+            for i, member in enumerate(plan.members)
         ]
 
         def keep(states: list[TrainState]) -> Fit:
-            return conclude(jobs, states, lineup, encoder, self.seed, previous)
+            return build_fit(jobs, states, plan, encoder, self.seed, previous)
 
         reporter = Reporter(self.listeners, keep, self.summary.n_rows)
         states = self._run(1, jobs, self.data, reporter)
@@ -226,35 +226,35 @@ class _Stages:
         return train(jobs, data, callbacks + [reporter] * bool(self.listeners))
 
 
-def conclude(
+def build_fit(
     jobs: Sequence[TrainingJob],
     states: Sequence[TrainState],
-    lineup: Lineup,
+    plan: BlendPlan,
     encoder: Encoder,
     seed: int,
     previous: Fit | None = None,
 ) -> Fit:
     """Make a model of trained members, and add the leader's curves to earlier ones."""
-    networks = tuple(rescale(s.result, lineup.scale, encoder.target) for s in states)
-    if lineup.objective is not None and lineup.objective is not encoder.target:
-        encoder = replace(encoder, target=lineup.objective)
-    model, leader = Model(encoder, networks, lineup.weights), states[0]
+    networks = tuple(rescale(s.result, plan.scale, encoder.target) for s in states)
+    if plan.objective is not None and plan.objective is not encoder.target:
+        encoder = replace(encoder, target=plan.objective)
+    model, leader = Model(encoder, networks, plan.weights), states[0]
     earlier = previous or Fit(model, seed)
     return Fit(
         model,
         seed,
         tuple(
             state.config(job).resolved()._replace(preset=member.preset)
-            for member, job, state in zip(lineup.members, jobs, states, strict=True)
+            for member, job, state in zip(plan.members, jobs, states, strict=True)
         ),
         earlier.n_iter + len(leader.losses),
         earlier.losses + leader.losses,
         earlier.validation_losses
-        + (leader.validation_losses or lineup.validation_losses),
+        + (leader.validation_losses or plan.validation_losses),
     )
 
 
-def finish(result: Fit, sample: Rows) -> Fit:
+def add_trends_and_importances(result: Fit, sample: Rows) -> Fit:
     """Find a trained model's trends and importances, on a sample of its rows."""
     n_visits = result.model.encoder.n_rows * result.n_iter
     model = with_trends(
@@ -298,7 +298,7 @@ def start_model(
     """Draw the networks of a model that learns online from the start."""
     ramps = RampPlacer(encoder, summary.numbers)
     architecture = plan_architecture(
-        params, encoder, ramps, PRESETS.get(params.preset, PLAIN)
+        params, encoder, ramps, PRESETS.get(params.preset, UNPENALISED)
     )
     n = count_members(params, summary.n_rows)
     seeds = [seed, *(derive(seed, Use.MEMBER, i) for i in range(1, n))]

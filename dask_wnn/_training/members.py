@@ -21,7 +21,7 @@ from .config import TrainingConfig, plan_config
 from .data import TrainingData
 from .jobs import TrainingJob, TrainState
 from .params import NetworkParams
-from .presets import LONE, PRESETS
+from .presets import PRESETS, SINGLE_NETWORK
 from .seeds import Use, derive
 from .trials import Trials, count_trial_rows
 
@@ -51,7 +51,7 @@ class Candidate(NamedTuple):
         )
 
 
-class Lineup(NamedTuple):
+class BlendPlan(NamedTuple):
     """The members of a model, before they are trained.
 
     The rest comes from any trials: the factor on their outputs, the leading member's
@@ -86,7 +86,11 @@ def plan_candidates(
         return replace(config, held_fraction=0.0) if is_validated else config
 
     if n_members == 1 and not encoder.target.needs_calibration:
-        lone = PRESETS.get(params.preset, LONE).eased(summary.evenness).grown(growth)
+        lone = (
+            PRESETS.get(params.preset, SINGLE_NETWORK)
+            .eased(summary.evenness)
+            .grown(growth)
+        )
         shape = plan_architecture(params, encoder, ramps, lone)
         config = on_all(plan_config(params, shape, sizes, lone))
         return [Candidate(shape, config, preset=params.preset)]
@@ -117,7 +121,7 @@ def plan_warm_start(
     params, members = params.with_defaults(early_stopping=is_validated), []
     for network, was in zip(model.networks, previous.resolved, strict=True):
         own = params.with_defaults(weight_decay=was.weight_decay)
-        preset = PRESETS.get(was.preset, LONE).eased(summary.evenness)
+        preset = PRESETS.get(was.preset, SINGLE_NETWORK).eased(summary.evenness)
         config = plan_config(
             own, network.architecture, summary.sizes, preset, len(model.networks)
         )
@@ -136,7 +140,7 @@ def select_members(
     n_rows: int,
     seed: int,
     run: Callable[[list[TrainingJob], TrainingData], list[TrainState]],
-) -> Lineup:
+) -> BlendPlan:
     """Try every candidate with every hold-out, and blend those that do best."""
     trials, objective = Trials(data, n_rows), data.encoder.target
     jobs = []
@@ -153,7 +157,7 @@ def select_members(
     ]
     if (evidence := trials.evidence(networks)) is None:
         chosen, weights = blending.apportion(np.ones(n), n_members)
-        return Lineup([candidates[i] for i in chosen], tuple(weights))
+        return BlendPlan([candidates[i] for i in chosen], tuple(weights))
 
     row_weights = blending.row_weights(evidence, objective)
     shares = blending.weigh(evidence, objective, row_weights, seed)
@@ -167,7 +171,7 @@ def select_members(
     curves = [
         s.validation_losses for s in states[chosen[0] :: n] if s.validation_losses
     ]
-    return Lineup(
+    return BlendPlan(
         [candidates[i] for i in chosen],
         tuple(weights),
         scale,

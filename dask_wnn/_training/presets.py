@@ -69,9 +69,9 @@ class Preset(NamedTuple):
         return self._replace(**{name: getattr(self, name) * factor for name in names})
 
 
-PLAIN = Preset()
+UNPENALISED = Preset()
 # With no trial to choose for it, a lone network starts out well held back.
-LONE = Preset(
+SINGLE_NETWORK = Preset(
     (128, 64),
     "mexican_hat",
     6,
