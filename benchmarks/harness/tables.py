@@ -13,16 +13,6 @@ def write_table(settings, name, rows):
     print(f"\n{name}\n\n{text}", flush=True)
 
 
-def at_least(value, target):
-    """The cells that judge a value against a lower bound."""
-    return {"target": f"≥ {target:.3g}", "met": bool(value >= target)}
-
-
-def at_most(value, target):
-    """The cells that judge a value against an upper bound."""
-    return {"target": f"≤ {target:.3g}", "met": bool(value <= target)}
-
-
 def duration(seconds):
     """A time with a unit that suits it."""
     for unit, scale in (("s", 1), ("ms", 1e3)):

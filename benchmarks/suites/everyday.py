@@ -135,7 +135,7 @@ def run(settings):
     totals = times.sum(min_count=len(names)).dropna()
     rows = [{"model": model, "CPU seconds": time} for model, time in totals.items()]
     write_table(settings, "everyday-total-seconds", rows)
-    if "CatBoost" in models:
+    if "CatBoost" in models and not settings.quick:
         draw(errors, times, settings.out / "everyday.png")
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 from dask_ml.wrappers import ParallelPostFit
 from lightgbm import LGBMRegressor
 from scipy.sparse import random_array
-from threadpoolctl import threadpool_measures
+from threadpoolctl import threadpool_limits
 
 from dask_wnn import SlidingWindowLearner
 
@@ -161,7 +161,7 @@ def lazy_cases(settings):
     # Classes, because dask-ml's R² fails on current versions of Dask.
     X, y = table(settings.pick(1_000_000, 1000), 20, classes=2)
     # Dask supplies the threads here; BLAS threads on top would slow the peer.
-    with threadpool_measures(1):
+    with threadpool_limits(1):
         for kind, (lazy_X, lazy_y) in as_lazy(X, y).items():
             pair = fitted_pair(X if kind == "Dask array" else as_frame(X), y, 64)
             models = {OURS: pair[OURS], "ParallelPostFit": ParallelPostFit(pair["MLP"])}

@@ -285,7 +285,11 @@ def _require_no_futures(graph: dict) -> None:
     """Refuse data that lives on a cluster which this process cannot reach."""
     from dask.task_spec import TaskRef
 
-    if any(isinstance(task, TaskRef) for task in graph.values()):
+    # Dask drops a future from the graph, or keeps it, as its optimiser sees fit.
+    needed = {
+        key for task in graph.values() for key in getattr(task, "dependencies", ())
+    }
+    if needed - graph.keys() or any(isinstance(t, TaskRef) for t in graph.values()):
         raise RuntimeError(
             "The data is persisted on a Dask cluster, but this process has no Client "
             "for it. In a parallel search, use joblib's Dask backend: "
