@@ -95,7 +95,7 @@ def fit(
     for group in groups:
         if refits and not state.has_stopped:
             group.refit(state.run, state.members, restarts)
-        state.members |= group.finish(state.members)
+        state.members |= group.add_trends_and_importances(state.members)
     return state.result(state.members)
 
 
