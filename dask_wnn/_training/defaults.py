@@ -106,6 +106,11 @@ def n_candidates(n_rows: int) -> int:
     return 1 + max(n_rows // 100, 2)
 
 
+def n_hold_outs(n_rows: int) -> int:
+    """Use fewer of the hold-outs where a fit should be instant."""
+    return min(3 + n_rows // 250, N_HOLD_OUTS)
+
+
 def n_members(n_rows: int) -> int:
     """Blend eight, or fewer where a fit should be instant or the rows are plenty."""
     return round(max(min(n_rows / 125, 8, 2 * math.sqrt(1e6 / n_rows)), 2))

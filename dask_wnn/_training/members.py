@@ -86,11 +86,9 @@ def plan_candidates(
         return replace(config, held_fraction=0.0) if is_validated else config
 
     if n_members == 1 and not encoder.target.needs_calibration:
-        lone = (
-            PRESETS.get(params.preset, SINGLE_NETWORK)
-            .eased(summary.evenness)
-            .grown(growth)
-        )
+        named = PRESETS.get(params.preset)
+        lone = named.lengthened() if named else SINGLE_NETWORK
+        lone = lone.eased(summary.evenness).grown(growth)
         shape = plan_architecture(params, encoder, ramps, lone)
         config = on_all(plan_config(params, shape, sizes, lone))
         return [Candidate(shape, config, preset=params.preset)]
@@ -104,8 +102,9 @@ def plan_candidates(
         each = PRESETS[name].eased(summary.evenness)
         shape = plan_architecture(params, encoder, ramps, each)
         trial = Candidate(shape, plan_config(in_trial, shape, (n_tried,), each))
-        shape = plan_architecture(params, encoder, ramps, each.grown(growth))
-        config = plan_config(params, shape, sizes, each.grown(growth), n_members)
+        each = each.lengthened().grown(growth)
+        shape = plan_architecture(params, encoder, ramps, each)
+        config = plan_config(params, shape, sizes, each, n_members)
         candidates.append(Candidate(shape, on_all(config), trial, preset=name))
     return candidates
 

@@ -42,6 +42,10 @@ class Preset(NamedTuple):
     rows_per_ramp: int = 1
     eases: bool = False
 
+    def lengthened(self) -> "Preset":
+        """Train for longer than a trial can afford, at about the same total decay."""
+        return self._replace(effort=self.effort * 1.5, decay=self.decay * 0.8)
+
     def grown(self, share: float) -> "Preset":
         """Move a ``share`` of the way to the network that very many rows deserve.
 

@@ -35,7 +35,8 @@ def count_trial_rows(encoder: Encoder, n_rows: int) -> int:
 def _count_hold_outs(encoder: Encoder, n_rows: int) -> int:
     wanted = round(defaults.EVIDENCE_ROWS * defaults.N_HOLD_OUTS / n_rows + 0.2)
     n_cells = n_rows * (encoder.n_numbers + 4 * len(encoder.embeddings) + 1)
-    return max(min(wanted, defaults.REPEATED_CELLS // n_cells, defaults.N_HOLD_OUTS), 1)
+    most = min(defaults.REPEATED_CELLS // n_cells, defaults.n_hold_outs(n_rows))
+    return max(min(wanted, most), 1)
 
 
 def _find_cutoff(sample: Rows, encoder: Encoder) -> _Cutoff:
