@@ -115,11 +115,16 @@ class Bag:
 
         New columns are appended up to ``limit``. Then they take the place of the
         least counted entries, and inherit their counts, as in Space-Saving.
+
+        A network needs an input. So a table that gives it none has one vacant entry,
+        with a count of zero, until a column comes to take its place.
         """
         old, n_rows = self.entries, self.n_rows + n_rows
+        counts = self.counts.copy()
+        if not counts.any():
+            old, counts = Selection(old.columns[:0], old.gains[:0], 0.0), counts[:0]
         seen = _take(seen, ~np.isin(seen.columns, self.dense))
         _, known, repeated = np.intersect1d(old.columns, seen.columns, True, True)
-        counts = self.counts.copy()
         counts[known] += seen.rows[repeated]
         fresh = _take(seen, np.delete(np.arange(len(seen.rows)), repeated))
         fresh = _take(fresh, np.argsort(-fresh.rows, kind="stable"))
@@ -130,6 +135,8 @@ class Bag:
         places = np.r_[len(old) : len(old) + n_added, reused]
         fresh = _take(fresh, slice(len(places)))
 
+        others = schema.numeric, schema.categorical, self.dense, old
+        n_added = n_added or int(not any(map(len, others)))
         columns, gains, counts = (
             np.pad(each, (0, n_added)) for each in (old.columns, old.gains, counts)
         )
@@ -153,7 +160,8 @@ class Bag:
 
     @cached_property
     def _known(self) -> pd.Index:
-        return pd.Index(np.concatenate([self.entries.columns, self.dense]))
+        taken = self.entries.columns[self.counts > 0]
+        return pd.Index(np.concatenate([taken, self.dense]))
 
     @cached_property
     def _dense(self) -> Selection:

@@ -120,3 +120,20 @@ def test_a_full_bag_gives_up_its_rarest_entries():
         7: 6,
     }
     assert grown.entries.columns[reused].tolist() == [7]
+
+
+def test_a_matrix_of_zeros_predicts_the_mean():
+    X, y = sparse.csr_array((100, 3)), np.random.default_rng(0).normal(5, 1, 100)
+    model = WNNRegressor(n_members=1, random_state=0).fit(X, y)
+    assert_allclose(model.predict(sparse.csr_array(np.eye(3))), y.mean(), atol=0.1)
+
+
+@pytest.mark.parametrize("column", [0, 2])
+def test_a_sparse_stream_may_start_with_an_empty_row(column):
+    X = np.zeros((200, 3))
+    X[1::2, column] = 1000
+    X, y = sparse.csr_array(X), X[:, column] / 500
+    model = WNNRegressor(random_state=0).partial_fit(X[:1], y[:1])
+    for _ in range(20):
+        model.partial_fit(X, y)
+    assert_allclose(model.predict(X), y, atol=0.1)
