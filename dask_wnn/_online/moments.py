@@ -14,6 +14,7 @@ FAR = 8.0  # Scales; a batch further off than this may be a spike or a new regim
 _MANY = 1024  # Rows that are believed however far off they lie.
 _ENOUGH = 16  # Rows whose spread can be compared with that of the earlier ones.
 _JUMP, _JUMP_IN_OWN_SCALES = 6.0, 4.0  # How far a batch lies once the regime is over.
+_USUAL = 4.0  # Scales within which a value is nothing out of the ordinary.
 _WIDER = 3.0  # A batch with this many times the old spread is far off too.
 _QUIET = 300.0  # A network cannot make out a spread so many times below its scale.
 
@@ -26,6 +27,11 @@ class BlendWeights(NamedTuple):
     remembered: int
     is_settled: bool  # The old scaling rests on more rows than it remembers.
 
+    @property
+    def rivals(self) -> bool:
+        """Whether the batch has rows enough to overrule the old ones."""
+        return 4 * self.n_rows >= self.remembered and not self.is_settled
+
 
 def follow_scaling(
     old: Scaling, numbers: NumericSketch, say: BlendWeights
@@ -35,9 +41,7 @@ def follow_scaling(
     flagged = np.append(old.flagged, fresh).astype(int)
     if not old.active:
         return replace(old, flagged=flagged), np.zeros(len(old.centre), bool)
-    batch = Scaling.fit(
-        numbers, True, partial(_follow_sentinels, old, numbers, say.n_rows)
-    )
+    batch = Scaling.fit(numbers, True, partial(_follow_sentinels, old, numbers, say))
     sentinels = batch.sentinels
     extremes, misled = old.extremes.copy(), np.zeros(len(old.centre), bool)
     for j in sentinels[len(old.sentinels) :, 0].astype(int):
@@ -55,11 +59,16 @@ def follow_scaling(
         _JUMP * old.scale, _JUMP_IN_OWN_SCALES * batch.scale
     )
     # A batch is often narrow by nature, as in time, so it must rival the old rows.
-    rivals = misled | (4 * say.n_rows >= say.remembered and not say.is_settled)
+    rivals = misled | say.rivals
     narrowed = rivals & (batch.scale < old.scale / np.where(misled, FAR, FAR**2))
     anew = (say.n_rows >= _ENOUGH) & (batch.scale > 0) & (jumped | narrowed)
     anew |= np.isnan(old.centre)
     centre[anew], scale[anew] = batch.centre[anew], batch.scale[anew]
+    # What a sentinel did before it was known must not outlast it, even in tiny batches.
+    for j in {*sentinels[:, 0].astype(int).tolist()}:
+        low, high = extremes[:, j]
+        if low < high and (scale[j] > high - low or not low <= centre[j] <= high):
+            centre[j], scale[j] = low / 2 + high / 2, high / 2 - low / 2
 
     moved = anew & (old.scale > 0) & (np.abs(gap) > _JUMP * old.scale)
     # A logarithmic input stays as it is, unless it has to move with its column.
@@ -99,19 +108,22 @@ def _blend(
 
 
 def _follow_sentinels(
-    old: Scaling, numbers: NumericSketch, n_rows: int, found: np.ndarray
+    old: Scaling, numbers: NumericSketch, say: BlendWeights, found: np.ndarray
 ) -> np.ndarray:
     """Add the far values that repeat, within the batch or across tiny batches."""
     ends = np.array([numbers.low, numbers.high])
     distances = np.abs(ends - old.centre)
     recurs = (ends == old.extremes) & (old.scale > 0) & (distances > FAR * old.scale)
-    sides, columns = (recurs & (n_rows < _ENOUGH)).nonzero()
+    sides, columns = (recurs & (say.n_rows < _ENOUGH)).nonzero()
     again = around(ends[sides, columns], distances[sides, columns])
     sentinels = old.sentinels
     for column, low, high in [*found.tolist(), *zip(columns, *again, strict=True)]:
         j, value = int(column), np.array([low / 2 + high / 2])
         # Within the range seen so far, a value only looks far in a narrow batch.
         is_outer = low <= old.extremes[0, j] or high >= old.extremes[1, j]
+        # So does a usual end of that range, such as zero among amounts.
+        is_usual = abs(value[0] - old.centre[j]) < _USUAL * old.scale[j]
+        is_outer &= say.rivals or not is_usual
         has_room = np.count_nonzero(sentinels[:, 0] == j) < MAX_SENTINELS
         if is_outer and has_room and not is_sentinel(value, j, sentinels).any():
             sentinels = np.vstack([sentinels, (j, low, high)])

@@ -292,3 +292,27 @@ def test_a_value_that_takes_an_evicted_place_starts_afresh(monkeypatch):
     assert {*new.item} <= {*vocabulary.values}
     unseen = twin.predict(pd.DataFrame({"item": ["never"]}))
     assert_allclose(twin.predict(new), unseen[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("n_rows", [10, 40])
+def test_a_narrow_batch_does_not_make_a_usual_zero_a_sentinel(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 100, (1000, 1)) * (rng.random((1000, 1)) > 0.2)
+    model = WNNRegressor(n_members=1, random_state=0).fit(X, X[:, 0])
+    batch = rng.uniform(90, 94, (n_rows, 1))
+    batch[: n_rows // 3] = 0
+    for _ in range(4):
+        model.partial_fit(batch, batch[:, 0])
+    assert_allclose(model.predict([[0], [20], [80]]), [0, 20, 80], atol=2)
+
+
+@pytest.mark.parametrize("seed", [5, 6])
+def test_a_sentinel_found_late_in_tiny_batches_leaves_the_real_values_legible(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=1000)
+    is_absent = rng.random(1000) < 0.4
+    X, y = np.where(is_absent, -999, y)[:, None], np.where(is_absent, 0, y)
+    model = WNNRegressor(random_state=0)
+    for i in range(0, 1000, 2):
+        model.partial_fit(X[i : i + 2], y[i : i + 2])
+    assert model.score(X, y) > 0.8
