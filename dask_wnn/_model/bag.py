@@ -135,7 +135,7 @@ class Bag:
         places = np.r_[len(old) : len(old) + n_added, reused]
         fresh = _take(fresh, slice(len(places)))
 
-        others = schema.numeric, schema.categorical, self.dense, old
+        others: tuple = schema.numeric, schema.categorical, self.dense, old
         n_added = n_added or int(not any(map(len, others)))
         columns, gains, counts = (
             np.pad(each, (0, n_added)) for each in (old.columns, old.gains, counts)
