@@ -36,6 +36,10 @@ class HoldOut(NamedTuple):
             folds = stratified_folds(strata, self.seed + number, keys)
         else:
             folds = hashed_folds(keys, self.seed)
+        if keys is not None and self.is_whole:
+            codes = pd.factorize(keys)[0]
+            is_most = np.bincount(codes) > defaults.MAX_HELD_SHARE * len(codes)
+            folds[is_most[codes]] = NEVER_HELD
         if isinstance(seen, ClassCounts) and by_class:
             folds[(seen.counts < defaults.SPARING_CLASS_ROWS)[strata]] = NEVER_HELD
         return Rows(rows.dense, rows.bag, folds)

@@ -96,8 +96,13 @@ class Trials:
             _find_cutoff(sample, encoder),
             _count_hold_outs(encoder, len(sample)),
         )
-        hold_outs = [Folds(i * step, (i + 1) * step, (LATEST,)) for i in range(count)]
         assert sample.folds is not None
+        sizes = np.bincount(sample.folds // step, minlength=defaults.N_HOLD_OUTS)
+        # A few large groups can leave a fifth empty, or fill it with most of the rows.
+        sizes = sizes[: defaults.N_HOLD_OUTS]
+        usable = np.flatnonzero(sizes <= defaults.MAX_HELD_SHARE * len(sample))
+        usable = usable[np.argsort(sizes[usable] == 0, kind="stable")][:count]
+        hold_outs = [Folds(i * step, (i + 1) * step, (LATEST,)) for i in usable.tolist()]
         latest = cutoff.marks(sample)
         sample.folds[latest] = LATEST
         # A fitted model holds a later date at the last one that it has seen.

@@ -84,3 +84,14 @@ def test_groups_are_routed():
             return_estimator=True,
         )
     assert max(map(spread_on_strangers, found["estimator"])) < 0.5
+
+
+@pytest.mark.parametrize("n_members", ["auto", 1])
+@pytest.mark.parametrize("n_others", [0, 20])
+def test_a_group_of_most_rows_is_not_held_out(n_members, n_others):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    y, groups = 2 * X[:, 0] + rng.normal(10, 0.1, 200), np.arange(200).clip(max=n_others)
+    for seed in range(3):
+        model = WNNRegressor(n_members=n_members, random_state=seed)
+        assert model.fit(X, y, groups=groups).score(X, y) > 0.98
