@@ -44,7 +44,6 @@ WITHOUT = {
     "ramps": lambda: presets(n_ramps=0),
     "the lasso penalties": lambda: presets(lasso=0, group_lasso=0),
     "the ridge penalty on vectors": lambda: presets(table_ridge=0),
-    "input noise and dropout": lambda: presets(input_noise=0, input_dropout=0),
     "wavelets: tanh throughout": lambda: presets(activation="tanh"),
 }
 

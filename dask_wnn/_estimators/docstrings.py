@@ -24,7 +24,7 @@ n_members : int or "auto", default="auto"
     on "auto". "auto" is up to 8, or 1 if ``hidden_layer_sizes`` or ``preset`` is given.
 preset : str, default="auto"
     Train one of the kinds of network that a blend chooses among: "shallow", "deep",
-    "smooth", "wide", "sparse", "stepped", "noisy", "loose" or "blurred".
+    "smooth", "wide", "sparse", "stepped", "pruned", "loose" or "fine".
 skip_connection : bool, default=True
     Add a linear path from the inputs to the outputs.
 scaling : "robust" or None, default="robust"

@@ -81,7 +81,7 @@ def run_batches(
     head, last = layers[plan.n_hidden], layers[len(layers) - 1]
     gradient, touched = work + plan.gradient, (slot_of, counts, entry_of, sums)
     weighted = rows.shape[1] > plan.n_numbers + plan.n_embeddings + plan.n_targets
-    noise = settings.category_dropout, settings.input_dropout, settings.table_noise
+    noise = settings.category_dropout, settings.table_noise
     batch_size = settings.batch_size if settings.batch_size < len(order) else len(order)
     summed_loss, summed_weight, scale, log_decay = 0.0, 0.0, 1.0, 0.0
     sound, measured = True, False
@@ -234,7 +234,7 @@ def run_forward(
                 positions,
                 work,
                 n_rows,
-                (0.0, 0.0, 0.0),
+                (0.0, 0.0),
                 zero,
             )
             if not sound:

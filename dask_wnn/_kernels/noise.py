@@ -39,36 +39,6 @@ def drop(values: Pointer, lanes: int, chance: float, counter: int) -> None:
 
 
 @step
-def add_noise(
-    plan: Any,
-    inverses: Pointer,
-    work: Pointer,
-    lanes: int,
-    deviation: float,
-    counter: int,
-) -> int:
-    """Add noise to each number, of this deviation before its dilation."""
-    for i in range(plan.n_numbers):
-        numbers = work + (plan.inputs + i * plan.stride)
-        draws = start_of(NORMAL) + place(counter + i)
-        spread = deviation * inverses[plan.input_dilations + i]
-        for row in range(0, lanes, LANES):
-            store(numbers + row, load(numbers + row) + load(draws + row) * spread)
-    return counter + plan.n_numbers
-
-
-@step
-def drop_numbers(
-    plan: Any, ramps: np.ndarray, work: Pointer, lanes: int, chance: float, counter: int
-) -> int:
-    """Apply dropout to the numbers; a ramp shares the draws of its source."""
-    for i in range(plan.n_dilated):
-        source = i if i < plan.n_numbers else ramps[i - plan.n_numbers].source
-        drop(work + (plan.inputs + i * plan.stride), lanes, chance, counter + source)
-    return counter + plan.n_numbers
-
-
-@step
 def drop_indices(
     plan: Any, work: Pointer, lanes: int, chance: float, counter: int
 ) -> int:

@@ -29,7 +29,7 @@ GROUP = record("start size", "pace decay")
 SETTINGS = record(
     "batch_size solver adaptive",
     "momentum beta_2 epsilon ramp_fading table_fading faded table_pace"
-    " table_decay category_dropout input_dropout input_noise"
+    " table_decay category_dropout"
     " table_noise lasso group_lasso",
 )
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from .compile import inlined, step
 from .matmul import transpose
-from .noise import NORMAL, POOL, UNIFORM, drop, place
+from .noise import NORMAL, POOL, UNIFORM, place
 from .simd import (
     LANES,
     Pointer,
@@ -115,17 +115,15 @@ def look_up(
 ) -> bool:
     """Give ``lanes`` rows their tables' inputs; tell whether all indices were in range.
 
-    ``noise`` has the chance that an entry of the bag is left out, the chance that a
-    table is, and the deviation of the noise on amounts of unit length. The factor on
-    each table in each row is left in ``gains``.
+    ``noise`` has the chance that an entry of the bag is left out, and the deviation
+    of the noise on amounts of unit length. The factor on each table in each row is
+    left in ``gains``.
     """
-    (entry_dropout, table_dropout, deviation), n_rows = noise, len(positions)
+    (entry_dropout, deviation), n_rows = noise, len(positions)
     for i in range(len(tables)):
         table, gains = tables[i], work + (plan.gains + i * plan.stride)
         for row in range(0, lanes, LANES):
             store(gains + row, inverses[plan.table_dilations + table.number])
-        if table_dropout > 0:
-            drop(gains, lanes, table_dropout, seed - 2 * i - 1)
         spread = 0.0
         if deviation > 0 and work[plan.squares + i] > 0:
             # Tables seldom vary in more directions than there are outputs.

@@ -8,7 +8,7 @@ from .compile import inlined
 from .forward import derive_ramps
 from .losses import loss_gradient
 from .matmul import transpose
-from .noise import add_noise, drop_indices, drop_numbers
+from .noise import drop_indices
 from .simd import (
     LANES,
     Pointer,
@@ -99,25 +99,16 @@ def perturb(
     lanes: int,
     counter: int,
 ) -> int:
-    """Derive a training tile's ramps amid its noise, and copy them to ``by_row``."""
-    unchanged = plan.n_numbers
-    if settings.input_noise > 0:
-        counter = add_noise(plan, inverses, work, lanes, settings.input_noise, counter)
-        unchanged = 0
+    """Drop a training tile's indices, and derive its ramps, also in ``by_row``."""
     derive_ramps(plan, ramps, inverses, work, lanes)
-    if settings.input_dropout > 0:
-        counter = drop_numbers(
-            plan, ramps, work, lanes, settings.input_dropout, counter
-        )
-        unchanged = 0
     if settings.category_dropout > 0:
         counter = drop_indices(plan, work, lanes, settings.category_dropout, counter)
     transpose(
-        plan.n_dilated - unchanged,
+        plan.n_dilated - plan.n_numbers,
         lanes,
-        work + (plan.inputs + unchanged * plan.stride),
+        work + (plan.inputs + plan.n_numbers * plan.stride),
         plan.stride,
-        work + (plan.by_row + unchanged),
+        work + (plan.by_row + plan.n_numbers),
         plan.by_row_stride,
     )
     return counter

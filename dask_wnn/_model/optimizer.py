@@ -28,10 +28,8 @@ class OptimizerConfig(NamedTuple):
     """How a network learns, the learning rate aside.
 
     ``category_dropout`` is the chance that an index is read as the unseen value's,
-    and that an entry of the bag is left out. ``input_dropout`` is the chance that a
-    number with its ramps, or a table, is zero for a row. ``input_noise`` is the
-    deviation of noise on the numbers. ``lasso`` and ``group_lasso`` take this share
-    of a step from each weight on the inputs, and from each input's column of them.
+    and that an entry of the bag is left out. ``lasso`` and ``group_lasso`` take this
+    share of a step from each weight on the inputs, and from each input's column.
     ``table_decay`` is a factor on the tables' weight decay. ``table_noise`` is the
     deviation of noise on the amount of every entry, present or not. It is a ridge
     penalty that later layers cannot undo; about 1 / sqrt(rows) suits most data.
@@ -44,8 +42,6 @@ class OptimizerConfig(NamedTuple):
     dropout: tuple[float, ...]
     dilate_inputs: bool
     category_dropout: float = 0.0
-    input_dropout: float = 0.0
-    input_noise: float = 0.0
     lasso: float = 0.0
     group_lasso: float = 0.0
     table_decay: float = 1.0
@@ -87,7 +83,7 @@ def spell_out(
     architecture: Architecture, optimizer: OptimizerConfig
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the kernels' settings, groups of parameters, and chances of dropout."""
-    chances = *optimizer.dropout, optimizer.category_dropout, optimizer.input_dropout
+    chances = *optimizer.dropout, optimizer.category_dropout
     if len(optimizer.dropout) != len(architecture.hidden):
         raise ValueError("dropout needs one chance for each hidden layer.")
     if optimizer.batch_size < 1 or not all(0 <= chance < 1 for chance in chances):

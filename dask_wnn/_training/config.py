@@ -162,13 +162,10 @@ def _plan_optimizer(
     if preset == UNPENALISED or not (is_adaptive and chosen.weight_decay):
         return optimizer
     error = sqrt(min(optimizer.batch_size / n_rows, 1))
-    drops = isinstance(params.dropout, str)
     return optimizer._replace(
         lasso=preset.lasso * error,
         group_lasso=preset.group_lasso * error,
         table_noise=preset.table_ridge / sqrt(n_rows),
         table_decay=defaults.TABLE_DECAY,
         category_dropout=defaults.CATEGORY_DROPOUT,
-        input_dropout=preset.input_dropout * drops,
-        input_noise=preset.input_noise * drops * (params.scaling is not None),
     )

@@ -28,6 +28,7 @@ from .checkpoints import Checkpoint
 from .config import TrainingConfig
 from .data import Part, TrainingData, encode_data
 from .divergence import require_useful
+from .holdout import spare_most
 from .jobs import TrainingJob, TrainState
 from .members import (
     BlendPlan,
@@ -87,8 +88,9 @@ def fit(
         )
 
     # Train them on all the rows.
-    result = stages.stopped or stages.train(plan)
-    return add_trends_and_importances(result, shards.sample(defaults.SAMPLE_ROWS))
+    sample = shards.sample(defaults.SAMPLE_ROWS)
+    result = stages.stopped or stages.train(plan, sample)
+    return add_trends_and_importances(result, sample)
 
 
 def _summarise(
@@ -190,7 +192,7 @@ class _Stages:
         self.stopped = leader(states) if reporter.has_stopped else None
         return states
 
-    def train(self, plan: BlendPlan) -> Fit:
+    def train(self, plan: BlendPlan, sample: Rows) -> Fit:
         encoder, previous = self.data.encoder, self.previous
         jobs = [
             member.job(
@@ -198,6 +200,8 @@ class _Stages:
             )
             for i, member in enumerate(plan.members)
         ]
+
+        jobs = [job._replace(held=spare_most(job.held, sample)) for job in jobs]
 
         def keep(states: list[TrainState]) -> Fit:
             return build_fit(jobs, states, plan, encoder, self.seed, previous)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._data.split import NEVER_HELD, hashed_folds, stratified_folds
+from .._data.split import NEVER_HELD, Folds, hashed_folds, stratified_folds
 from .._kernels.preprocessing import scan
 from .._model.encoder import Encoder
 from .._model.objectives import ClassCounts
@@ -43,6 +43,15 @@ class HoldOut(NamedTuple):
         if isinstance(seen, ClassCounts) and by_class:
             folds[(seen.counts < defaults.SPARING_CLASS_ROWS)[strata]] = NEVER_HELD
         return Rows(rows.dense, rows.bag, folds)
+
+
+def spare_most(held: Folds, sample: Rows) -> Folds:
+    """Move on to the next folds if a group of most of the rows has fallen in these."""
+    if not held or sample.folds is None or held.fraction > 0.5:
+        return held
+    if held.holds(sample.folds).mean() <= defaults.MAX_HELD_SHARE:
+        return held
+    return Folds(held.stop, 2 * held.stop - held.start)
 
 
 def _hash_rows(values: np.ndarray) -> np.ndarray:

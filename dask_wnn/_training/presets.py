@@ -32,8 +32,6 @@ class Preset(NamedTuple):
     lasso: float = 0.0
     group_lasso: float = 0.0
     table_ridge: float = 0.0
-    input_dropout: float = 0.0
-    input_noise: float = 0.0
     embedding_width: int = 12
     max_levels: int = 2**31
     calendar: bool = True
@@ -59,8 +57,6 @@ class Preset(NamedTuple):
         return self._replace(
             hidden=(*(round(a + share * (b - a)) for a, b in widths), *deeper),
             effort=self.effort + share * (1 - self.effort),
-            input_dropout=self.input_dropout * (1 - share),
-            input_noise=self.input_noise * (1 - share),
         )
 
     def eased(self, evenness: float) -> "Preset":
@@ -112,7 +108,6 @@ PRESETS = {
         0.5,
         1.3,
         table_ridge=2,
-        input_dropout=0.05,
         embedding_width=5,
         calendar=False,
     ),
@@ -133,10 +128,9 @@ PRESETS = {
         decay=0.14,
         eases=True,
         group_lasso=0.2,
-        input_dropout=0.05,
         calendar=False,
     ),
-    "noisy": Preset(
+    "pruned": Preset(
         (96, 48),
         "morlet",
         4,
@@ -144,12 +138,11 @@ PRESETS = {
         0.44,
         0.6,
         table_ridge=1,
-        input_noise=0.15,
         max_levels=64,
         statistics=False,
     ),
     "loose": _DEEP._replace(
         activation="gaussian", decay=0.2, table_ridge=0.4, eases=True, statistics=False
     ),
-    "blurred": _DEEP._replace(n_ramps=24, decay=0.18, input_noise=0.15),
+    "fine": _DEEP._replace(n_ramps=24, decay=0.18),
 }

@@ -102,7 +102,9 @@ class Trials:
         sizes = sizes[: defaults.N_HOLD_OUTS]
         usable = np.flatnonzero(sizes <= defaults.MAX_HELD_SHARE * len(sample))
         usable = usable[np.argsort(sizes[usable] == 0, kind="stable")][:count]
-        hold_outs = [Folds(i * step, (i + 1) * step, (LATEST,)) for i in usable.tolist()]
+        hold_outs = [
+            Folds(i * step, (i + 1) * step, (LATEST,)) for i in usable.tolist()
+        ]
         latest = cutoff.marks(sample)
         sample.folds[latest] = LATEST
         # A fitted model holds a later date at the last one that it has seen.

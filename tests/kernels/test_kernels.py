@@ -107,7 +107,7 @@ def test_a_prediction_does_not_depend_on_the_other_rows(kernels, architecture, s
 @given(architectures(), st.integers(1, 300))
 def test_scratch_space_is_neither_read_unset_nor_overrun(kernels, architecture, n_rows):
     network, rows = kernels.make(architecture, n_rows)
-    names = "dropout category_dropout input_dropout input_noise table_noise group_lasso"
+    names = "dropout category_dropout table_noise group_lasso"
     options, margin, results = dict.fromkeys(names.split(), 0.1), 5000, []
     for filling in 0.0, np.nan:
         block = np.full(network.layout.scratch + 2 * margin, filling, np.float32)

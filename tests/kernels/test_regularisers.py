@@ -32,10 +32,6 @@ def linear(weights, n_rows=20_000):
 @pytest.mark.parametrize(
     ("option", "weights", "mean_square"),
     [
-        ("input_noise", NUMBER, 0.2**2),
-        ("input_noise", NUMBER + RAMP, (0.2 * 1.25) ** 2),
-        ("input_dropout", NUMBER + RAMP, 2.5**2 * 0.25),
-        ("input_dropout", EMBEDDING + BAG, (3**2 + 11**2) * 0.25),
         ("category_dropout", EMBEDDING, 0.2 * (3 - 1) ** 2),
         ("category_dropout", BAG, (3**2 + 8**2) * 0.25),
         ("table_noise", EMBEDDING, 0.2**2 * 10),
@@ -49,7 +45,7 @@ def test_noise_has_its_stated_size(kernels, option, weights, mean_square):
     assert_allclose(outputs(network, rows)[:, 0], rows.dense[:, -1], rtol=1e-5)
 
 
-@pytest.mark.parametrize("option", ["input_noise", "input_dropout", "category_dropout"])
+@pytest.mark.parametrize("option", ["dropout", "category_dropout"])
 def test_the_gradient_sees_the_same_noise_as_the_loss(kernels, option):
     shape = Architecture(
         3, ((5, 2),), (7,), ("morlet",), 2, "squared", True, RAMPS, (9, 3)
