@@ -55,7 +55,7 @@ def lightgbm(X, y):
     if not topics:
         return model
     reader = ColumnTransformer(topics, remainder="passthrough")
-    return make_pipeline(reader.set_output(transform="default"), model)
+    return make_pipeline(reader, model)
 
 
 def catboost(X, y):
