@@ -78,10 +78,15 @@ def _pack(*parts: Any) -> tuple:
 
 def _nodes(collection: Any, optimise: bool = False) -> list[Node]:
     from dask.core import flatten
+    from dask.optimization import cull
 
     graph, keys = collection.__dask_graph__(), [*flatten(collection.__dask_keys__())]
     if optimise:  # ``to_delayed`` would drop the user's annotations.
         graph = collection.__dask_optimize__(graph, keys)
+    if optimise and isinstance(graph, dict):
+        # The optimiser leaves tasks that a slice does not need, fused in their own way.
+        # A scheduler that knows their keys from another slice would fail on them.
+        graph = cull(graph, keys)[0]
     return [Node(key, graph) for key in keys]
 
 

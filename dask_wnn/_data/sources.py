@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from .cells import Cells, LooseCells, cells_of, is_declared
-from .containers import Features, Records, as_native_floats, is_plain, take_rows
+from .containers import (
+    Features,
+    Records,
+    as_native_floats,
+    is_plain,
+    take_rows,
+    without_views,
+)
 from .profiles import EMPTY, NUMBERS, OPTIONAL, Profile
 from .table import as_objects
 from .values import ABSENT
@@ -60,7 +67,9 @@ class Source:
             return [[*map(row.get, labels)] for row in X.rows] if are_few else None
         if not 0 < X.size <= _FEW_CELLS + _CELLS_PER_COLUMN * self.plain.count(False):
             return None
-        return (X if self.dtypes is None else X.to_numpy(object)).tolist()
+        if self.dtypes is None:
+            return X.tolist()
+        return without_views(X).to_numpy(object).tolist()
 
     def cells(self, j: int) -> Cells:
         if j not in self._cells:

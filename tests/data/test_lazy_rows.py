@@ -218,3 +218,14 @@ def test_each_partition_of_y_is_matched_by_its_column_names():
     y = dd.from_map(read, [["row", "y"], ["row", "id"]], enforce_metadata=False)
     with pytest.raises(ValueError, match="partition of y has the columns"):
         pairs(X, y)
+
+
+def test_slices_of_one_array_can_be_persisted_side_by_side(client):
+    values = np.random.default_rng(0).normal(size=(80, 3))
+    X = da.from_array(values, (10, 3)) + 1
+    y = X[:, 0] + X[:, 1] * X[:, 2]
+    slices = [slice(start, start + 20) for start in range(0, 80, 20)]
+    kept = [persist_together(X[rows], y[rows]) for rows in slices]
+    values += 1
+    expected = values[:, 0] + values[:, 1] * values[:, 2]
+    assert_array_equal(np.concatenate([y.compute() for _, y in kept]), expected)

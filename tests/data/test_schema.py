@@ -92,6 +92,15 @@ def test_rows_can_be_taken_from_string_views():
     assert X["text"].dtype == views.dtype
 
 
+@pytest.mark.parametrize("repeats", [1, 500])
+def test_string_views_with_gaps_are_read_as_other_text(repeats):
+    texts = ["north", None, "south"] * repeats
+    views = pd.arrays.ArrowExtensionArray(pa.array(texts, pa.string_view()))
+    X = pd.DataFrame({"site": views})
+    keys = Schema.infer(X).read(X).keys
+    assert keys.texts[keys.codes[:, 0]].tolist() == [text or "" for text in texts]
+
+
 def follow(*records):
     """Read records one at a time, as a stream does."""
     schema = Schema.infer(as_features(records[:1]))
