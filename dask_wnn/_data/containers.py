@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -106,6 +108,14 @@ def to_external(X: Features) -> Any:
 def is_plain(dtype: Any) -> bool:
     """Tell NumPy's real numbers from all other types."""
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def are_plain(dtypes: np.ndarray) -> list[bool]:
+    """Ask that of a frame's types, of which a wide one has few."""
+    listed = dtypes.tolist()
+    if listed and is_plain(listed[0]) and all(map(is_, listed, repeat(listed[0]))):
+        return [True] * len(listed)
+    return [*map(is_plain, listed)]
 
 
 def is_string_view(dtype: Any) -> bool:

@@ -11,8 +11,8 @@ from .cells import Cells, LooseCells, cells_of, is_declared
 from .containers import (
     Features,
     Records,
+    are_plain,
     as_native_floats,
-    is_plain,
     take_rows,
     without_views,
 )
@@ -45,7 +45,7 @@ class Source:
     def plain(self) -> list[bool]:
         """Whether each column holds NumPy's numbers."""
         if self.dtypes is not None:
-            return [*map(is_plain, self.dtypes)]
+            return are_plain(self.dtypes)
         return [isinstance(self.X, np.ndarray)] * len(self.schema.kinds)
 
     def floats(self, columns: list[int] | None = None) -> np.ndarray:

@@ -70,8 +70,8 @@ _UNCLEAR_DATES = [
     r"(0{1,2}[-/]0{1,2}[-/](00){1,2}|0{1,2}\.0{1,2}\.0000|(00){1,2}\.00\.00)([t, ].*)?",
     rf"{_DAY}[t, ]+0.*",
     # Any other arrangement of digits around a month's name or a time of day.
-    rf"(?=.*0)(?=.*({_MONTH}|0:00(?!0)|年))"
-    rf"({_MONTH}|{_WEEKDAY}|st|nd|rd|th|[ap]m|of|at|utc|gmt|[0\W年月日時时分秒tz])+",
+    rf"(?=({_MONTH}|{_WEEKDAY}|st|nd|rd|th|[ap]m|of|at|utc|gmt|[0\W年月日時时分秒tz])+$)"
+    rf"(?=.*0).*({_MONTH}|0:00(?!0)|年)(?s:.*)",
 ]
 _PATTERNS = [
     (NUMBER | WHOLE, "[-+]?0+"),

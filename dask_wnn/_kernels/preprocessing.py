@@ -19,6 +19,7 @@ from .simd import (
     at_most,
     broadcast,
     if_less,
+    load_first,
     magnitude,
     prefetch,
     read,
@@ -148,8 +149,9 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
     """
     extreme = False
     down, across = values.strides
-    for block in range(0, values.shape[0], 4 * LANES):
-        stop = block + 4 * LANES
+    height = 4 * LANES if down > across else 256 * LANES  # Memory is read in order.
+    for block in range(0, values.shape[0], height):
+        stop = block + height
         stop = stop if stop < values.shape[0] else values.shape[0]
         for i in range(len(inputs)):
             spec = inputs[i]
@@ -160,7 +162,7 @@ def standardise(values: np.ndarray, inputs: np.ndarray, columns: np.ndarray) -> 
             shift = np.float32(spec.shift)
             for row in range(block, stop, LANES):
                 # Ask for the next block, line by line, while this one is read.
-                ahead = (row + 4 * LANES) * down + source * across
+                ahead = (row + 32 * LANES) * down + source * across
                 if down > across:
                     ahead = stop * down + (4 * LANES * i + row - block) * across
                 for line in range(0, values.itemsize * LANES, 64):
@@ -199,15 +201,34 @@ def measure_excess(values: np.ndarray, trends: np.ndarray, columns: np.ndarray) 
     It counts for at most ``horizon``, and for nothing from ``outlier`` on or if NaN.
     """
     for i in range(len(trends)):
-        trend, target = trends[i], columns[i]
+        trend, target = trends[i], start_of(columns) + i * columns.shape[1]
         source, low, high = values[:, trend.source], trend.low, trend.high
-        for row in range(len(source)):
-            value, excess = np.float64(source[row]), 0.0
-            if value > high and value - high < trend.outlier:
-                excess = trend.up * min(value - high, trend.horizon)
-            elif value < low and low - value < trend.outlier:
-                excess = -trend.down * min(low - value, trend.horizon)
-            target[row] = excess
+        middle, gain = low / 2 + high / 2, 2 / (high - low)
+        for first in range(0, len(source), LANES):
+            store(target + first, 0.0)
+            size = magnitude(load_scaled(values, first, trend.source, middle, gain))
+            if all_less(if_less(0.0, size, size, 0.0), 0.999):
+                continue
+            for row in range(first, min(first + LANES, len(source))):
+                value = np.float64(source[row])
+                if value > high and value - high < trend.outlier:
+                    target[row] = trend.up * min(value - high, trend.horizon)
+                elif value < low and low - value < trend.outlier:
+                    target[row] = -trend.down * min(low - value, trend.horizon)
+
+
+@kernel((reads(float32, 2), reads(float64, 2), writes(float64, 2)))
+def add_products(excess: np.ndarray, slopes: np.ndarray, outputs: np.ndarray) -> None:
+    """Add the transposed, mostly zero ``excess`` times ``slopes`` to ``outputs``."""
+    for first in range(0, len(outputs), LANES):
+        count = min(LANES, len(outputs) - first)
+        for i in range(len(slopes)):
+            source = start_of(excess) + (i * excess.shape[1] + first)
+            if all_less(magnitude(load_first(source, count)), 1e-37):
+                continue
+            for row in range(count):
+                for j in range(slopes.shape[1]):
+                    outputs[first + row, j] += source[row] * slopes[i, j]
 
 
 @kernel(

@@ -103,7 +103,7 @@ class Encoder:
         columns, roles = self.schema.numeric, self.scaling.roles
         return (
             *(Source(columns[j], role, "", detail) for j, role, detail in roles),
-            *self._derived,
+            *self.derived.values(),
             *(Source(j, "value") for j in self.bag.dense.tolist()),
         )
 
@@ -131,6 +131,19 @@ class Encoder:
         )
 
     @cached_property
+    def input_columns(self) -> np.ndarray:
+        """The user's column behind each of ``sources``, without listing them."""
+        numeric, beyond = np.array(self.schema.numeric, np.intp), self.extrapolation
+        parts = (
+            numeric[self.scaling.inputs["source"]],
+            [source.column for source in self.derived.values()],
+            self.bag.dense,
+            [each.source.column for each in self.embeddings],
+            numeric[beyond.columns if beyond else []],
+        )
+        return np.concatenate([np.asarray(part, np.intp) for part in parts])
+
+    @cached_property
     def positions(self) -> dict[Source, int]:
         """The place of each of ``sources``."""
         return {source: i for i, source in enumerate(self.sources)}
@@ -153,7 +166,7 @@ class Encoder:
     @cached_property
     def n_numbers(self) -> int:
         """The length of ``numbers``, which on a wide table takes a while to list."""
-        return len(self.scaling.inputs) + len(self._derived) + len(self.bag.dense)
+        return len(self.scaling.inputs) + len(self.derived) + len(self.bag.dense)
 
     @cached_property
     def n_features(self) -> int:
@@ -199,12 +212,14 @@ class Encoder:
         return self.n_features + self.target.n_columns + weighted
 
     @cached_property
-    def _derived(self) -> list[Source]:
-        waves = [source for each in self.calendars for source in each.sources]
-        return waves + [source for each in self.statistics for source in each.sources]
+    def derived(self) -> dict[int, Source]:
+        """The number inputs from calendars and statistics, by their places."""
+        parts = *self.calendars, *self.statistics
+        sources = (source for each in parts for source in each.sources)
+        return dict(enumerate(sources, len(self.scaling.inputs)))
 
     @cached_property
-    def _n_sources(self) -> int:
+    def n_sources(self) -> int:
         beyond = self.extrapolation
         return self.n_features + (len(beyond.trends) if beyond else 0)
 
@@ -246,12 +261,8 @@ class Encoder:
                 f"columns, but the model has {expected[0][1]} and {expected[1][1]}."
             )
         columns, size = spare and spare.columns, cache_friendly(n_rows)
-        if (
-            columns is None
-            or len(columns) != self._n_sources
-            or columns.shape[1] < size
-        ):
-            columns = np.empty((self._n_sources, size), np.float32)
+        if columns is None or len(columns) != self.n_sources or columns.shape[1] < size:
+            columns = np.empty((self.n_sources, size), np.float32)
         if self._recipe.write(numbers, columns):
             self.schema.refuse_infinity(np.isinf(numbers).any(axis=0))
         number, index = len(self.scaling.inputs), self.n_numbers + keys.shape[1]

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._kernels.preprocessing import TREND, mark_values, measure_excess
+from .._kernels.preprocessing import TREND, add_products, mark_values, measure_excess
+from .kernel_arguments import packed, require
 from .scaling import Recipe, Scaling, zero_sentinels
 
 
@@ -44,6 +45,13 @@ class Extrapolation:
         trends = [(j, *scaling.extremes[:, j], *rest) for j, rest in rows]
         marks = zero_sentinels(np.array(self.columns), scaling.sentinels)
         return np.array(trends, TREND), marks
+
+    def add_trends(self, excess: np.ndarray, outputs: np.ndarray) -> None:
+        """Add the lines to (rows, outputs), from the trends' (inputs, rows)."""
+        fits = self.slopes.shape == (len(excess), outputs.shape[1])
+        require(fits and len(outputs) <= excess.shape[1], "trends", excess.shape)
+        slopes = packed(self.slopes, np.float64)
+        add_products(packed(excess, np.float32), slopes, outputs)
 
 
 def write_trends(

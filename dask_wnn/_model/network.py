@@ -202,7 +202,7 @@ def train(
     batch_size = min(optimizer.batch_size, len(order))
     # Neighbours share cache lines; 128 runs are enough to make a batch random.
     shuffle_runs(order, max(1, batch_size // 128), seed)
-    order = order if subset is None else checked.positions(rows, subset)[order]
+    order = order if subset is None else checked.positions(rows, subset).take(order)
     layout, (*constants, state, tables) = network.layout, network._arguments
     if not (overwrite and state.flags.writeable and tables.flags.writeable):
         state, tables = _copy_state(state), tables.copy()

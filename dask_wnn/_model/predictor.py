@@ -33,9 +33,8 @@ class Model:
         n_features, beyond = self.encoder.n_features, self.encoder.extrapolation
         features = Inputs(columns[:n_features], bag, n_rows)
         outputs = predict_blend(self.networks, self.weights, features)
-        if beyond and np.count_nonzero(excess := columns[n_features:, :n_rows]):
-            rows = np.flatnonzero(excess.any(axis=0))
-            outputs[rows] += np.einsum("ji,jk->ik", excess[:, rows], beyond.slopes)
+        if beyond and len(columns) > n_features:
+            beyond.add_trends(columns[n_features:], outputs)
         return outputs
 
     def respond(self, inputs: Inputs, method: str) -> np.ndarray:

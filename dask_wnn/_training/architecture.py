@@ -91,7 +91,7 @@ def plan_architecture(
         bool(params.skip_connection),
         ramps.place(_count_ramps(params, preset, ramps, encoder.n_rows)),
         bag=(n_entries, n_entries and defaults.bag_width(target.n_outputs)),
-        ignored=tuple(i for i, s in enumerate(encoder.numbers) if not is_seen(s)),
+        ignored=tuple(i for i, s in encoder.derived.items() if not is_seen(s)),
         loss_parameters=target.loss_parameters,
     )
 

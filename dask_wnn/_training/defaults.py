@@ -15,6 +15,7 @@ TABLE_DECAY = 0.5  # Tables have a ridge penalty too, so they need less decay.
 
 # The hold-out.
 SPARING_CLASS_ROWS = 5  # A rarer class needs all its rows to be learned at all.
+STRATIFIED_ROWS = 2**17  # In a larger block, chance spreads the classes as evenly.
 MAX_HELD_SHARE = 2 / 3  # To hold out a larger group would leave too little to learn.
 CHANCE_ROWS = 1024  # Enough to tell how often two rows of a column are equal.
 CHANCE_EQUALS = 0.1  # If a row expects fewer equals, those that it has are copies.

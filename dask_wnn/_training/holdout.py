@@ -7,7 +7,6 @@ would hide overfitting. So such rows share a fold.
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._data.split import NEVER_HELD, Folds, hashed_folds, stratified_folds
 from .._kernels.preprocessing import scan
@@ -32,14 +31,18 @@ class HoldOut(NamedTuple):
         if by_class:
             strata = rows.dense[:, encoder.n_features].astype(np.intp)
         keys = _find_copies(rows, encoder) if groups is None else groups
-        if keys is None or self.is_whole:
+        is_large = groups is None and len(rows) > defaults.STRATIFIED_ROWS
+        if is_large and keys is None:
+            keys = np.arange(len(rows), dtype=np.uint64) + np.uint64(number << 32)
+        if keys is None or (self.is_whole and not is_large):
             folds = stratified_folds(strata, self.seed + number, keys)
         else:
             folds = hashed_folds(keys, self.seed)
         if keys is not None and self.is_whole:
-            codes = pd.factorize(keys)[0]
-            is_most = np.bincount(codes) > defaults.MAX_HELD_SHARE * len(codes)
-            folds[is_most[codes]] = NEVER_HELD
+            # A key that most rows share is the median.
+            is_median = keys == np.partition(keys, len(keys) // 2)[len(keys) // 2]
+            if is_median.mean() > defaults.MAX_HELD_SHARE:
+                folds[is_median] = NEVER_HELD
         if isinstance(seen, ClassCounts) and by_class:
             folds[(seen.counts < defaults.SPARING_CLASS_ROWS)[strata]] = NEVER_HELD
         return Rows(rows.dense, rows.bag, folds)
@@ -73,15 +76,25 @@ def _find_copies(rows: Rows, encoder: Encoder) -> np.ndarray | None:
     if rows.bag is not None:
         sums = rows.bag @ np.sin(np.arange(1.0, rows.bag.shape[1] + 1))
         keys = keys + _hash_rows(sums[:, None])
-    codes, distinct = pd.factorize(keys)
-    n_repeats = len(keys) - len(distinct)
-    if not n_repeats:
+    n_distinct, n_at_odds = _count_kinds(keys, rows.dense[:, [encoder.n_features]])
+    if not (n_repeats := len(keys) - n_distinct):
         return keys
-    targets, of_each = rows.dense[:, encoder.n_features], np.empty(len(distinct))
-    of_each[codes] = targets
-    n_at_odds = np.count_nonzero(of_each[codes] != targets)
-    are_few = len(distinct) ** 2 < defaults.COPIED_KINDS * len(keys)
+    are_few = n_distinct**2 < defaults.COPIED_KINDS * len(keys)
     return None if are_few or n_at_odds > defaults.COPIES_AT_ODDS * n_repeats else keys
+
+
+def _count_kinds(keys: np.ndarray, targets: np.ndarray) -> tuple[int, float]:
+    """Count the distinct keys, and the rows whose target a random equal row lacks."""
+    # With the target in a key's last bits, one sort groups the rows both ways.
+    bits = np.uint64(16)
+    pairs = keys << bits | _hash_rows(targets) >> np.uint64(64) - bits
+    pairs.sort()
+    is_repeat = pairs[1:] >> bits == pairs[:-1] >> bits
+    shared = pairs[np.append(is_repeat, False) | np.append(False, is_repeat)]
+    distinct, counts = np.unique(shared, return_counts=True)
+    kinds = np.unique(distinct >> bits, return_inverse=True)[1]
+    n_agreeing = (np.bincount(kinds, counts**2) / np.bincount(kinds, counts)).sum()
+    return len(keys) - int(is_repeat.sum()), len(shared) - float(n_agreeing)
 
 
 def _repeats_by_chance(features: np.ndarray, encoder: Encoder) -> bool:

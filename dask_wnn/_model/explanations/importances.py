@@ -9,8 +9,8 @@ from ..network import Network
 from ..predictor import Model
 from ..rows import Inputs
 from .folding import first_weights
-from .mixing import mix_bag, mix_columns, stretches
-from .samples import input_columns, used_columns
+from .mixing import mix_bag, stretches
+from .samples import used_columns
 
 _MIN_ROWS = 24  # Fewer would measure a column worse than its weights estimate it.
 _MIN_FORWARDS = 512  # These cost less than the rest of even the smallest fit.
@@ -43,15 +43,18 @@ def _shuffle_each(
     model: Model, sample: Inputs, n_rows: int, columns: np.ndarray
 ) -> np.ndarray:
     """Give the outputs' root mean square change as each column takes other rows'."""
-    owners, bag = input_columns(model.encoder), sample.bag
+    owners, bag = model.encoder.input_columns, sample.bag
     partners = (np.arange(n_rows) + sample.n_rows // 2) % sample.n_rows
-    own, others = sample.columns[:, :n_rows], sample.columns[:, None, partners]
+    own = sample.columns[:, :n_rows]
     bags = () if bag is None else (bag[:n_rows], bag[partners])
     entry_owners = [model.encoder.bag_columns[each.indices] for each in bags]
     variants, outputs = np.append(-1, columns), []  # The first changes nothing.
     for part in stretches(len(variants), own.size + sum(each.nnz for each in bags)):
         changed = variants[part, None]
-        mixed = mix_columns(own, others, (owners != changed).T)
+        mixed = own[:, None].repeat(len(changed), axis=1)
+        variant, row = np.nonzero(owners == changed)
+        mixed[row, variant] = sample.columns[row][:, partners]
+        mixed = mixed.reshape(len(own), len(changed) * n_rows)
         if bags:
             bag = mix_bag(bags[0], entry_owners[0] != changed)
             bag += mix_bag(bags[1], entry_owners[1] == changed)
@@ -73,7 +76,7 @@ def _strengths(model: Model, network: Network, sample: Inputs) -> np.ndarray:
     paths = first_weights(network)
     paths[: len(gains)] *= np.sqrt(gains, dtype=np.float32)[:, None]
 
-    numbers, owners = sample.columns[: shape.n_numbers], input_columns(encoder)
+    numbers, owners = sample.columns[: shape.n_numbers], encoder.input_columns
     ramped = [ramp.source for ramp in shape.ramps]
     squares = np.einsum("ui,ui->i", paths, paths)[: shape.n_dilated].astype(float)
     squares[: shape.n_numbers] *= numbers.var(axis=1)

@@ -12,14 +12,9 @@ _BACKGROUND_CELLS, _MAX_BACKGROUND = 256, 32
 _WAVE = 0.5**0.5  # The deviation of a sine.
 
 
-def input_columns(encoder: Encoder) -> np.ndarray:
-    """Give the user's column behind each row of ``Inputs.columns``."""
-    return np.array([source.column for source in encoder.sources], np.intp)
-
-
 def used_columns(encoder: Encoder) -> np.ndarray:
     """Give the user's columns that reach a network, in order."""
-    return np.union1d(input_columns(encoder), encoder.bag_columns).astype(np.intp)
+    return np.union1d(encoder.input_columns, encoder.bag_columns).astype(np.intp)
 
 
 def _sample_size(encoder: Encoder) -> int:
@@ -29,7 +24,7 @@ def _sample_size(encoder: Encoder) -> int:
 def inputs_of(encoder: Encoder, rows: Rows, rng: np.random.Generator) -> Inputs:
     """Give a bounded sample of training rows, in random order, as inputs."""
     rows = rows[rng.permutation(len(rows))[: _sample_size(encoder)]]
-    columns = np.zeros((len(encoder.sources), len(rows)), np.float32)
+    columns = np.zeros((encoder.n_sources, len(rows)), np.float32)
     columns[: encoder.n_features] = rows.dense[:, : encoder.n_features].T
     return Inputs(columns, rows.bag, len(rows))
 
@@ -37,7 +32,7 @@ def inputs_of(encoder: Encoder, rows: Rows, rng: np.random.Generator) -> Inputs:
 def draw_inputs(encoder: Encoder, rng: np.random.Generator) -> Inputs:
     """Draw independent columns: normal numbers; categories and words by count."""
     scaling, n_rows = encoder.scaling, _sample_size(encoder)
-    columns = np.zeros((len(encoder.sources), n_rows), np.float32)
+    columns = np.zeros((encoder.n_sources, n_rows), np.float32)
     columns[: encoder.n_numbers] = rng.normal(0, _WAVE, (encoder.n_numbers, n_rows))
     draws = rng.normal(size=(n_rows, len(scaling.centre)))
     numbers = (scaling.centre + scaling.scale * draws).clip(*scaling.extremes)
@@ -77,7 +72,7 @@ def choose_background(
     statistic if it has one, and then by the last.
     """
     _, first, owners = np.unique(
-        input_columns(encoder), return_index=True, return_inverse=True
+        encoder.input_columns, return_index=True, return_inverse=True
     )
     size = min(max(_BACKGROUND_CELLS // max(len(first), 1), 1), _MAX_BACKGROUND)
     ranks = ((np.arange(size) + 0.5) * (sample.n_rows / size)).astype(int)

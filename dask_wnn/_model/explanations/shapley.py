@@ -19,7 +19,7 @@ from ..predictor import Model, respond_in_pieces
 from ..rows import Inputs
 from .folding import FoldedModel
 from .mixing import mix_bag, mix_columns, stretches
-from .samples import input_columns, used_columns
+from .samples import used_columns
 
 MAX_EXACT = 6  # Columns, up to which every coalition is valued.
 MAX_MIXED = 256  # Columns, up to which it is quicker to mix whole rows than to fold.
@@ -117,7 +117,7 @@ class Explainer:
 
     def respond(self, inputs: Inputs, method: str) -> np.ndarray:
         """Explain rows whose players are the user's columns."""
-        owners, columns = input_columns(self.encoder), used_columns(self.encoder)
+        owners, columns = self.encoder.input_columns, used_columns(self.encoder)
         result = np.zeros((inputs.n_rows, self.encoder.schema.n_columns + 1))
         players = columns.searchsorted(owners)
         entry_players = columns.searchsorted(self.encoder.bag_columns)
@@ -152,7 +152,7 @@ class Explainer:
     def _of_cells(self, inputs: Inputs) -> csr_array:
         """Explain sparse rows. The players are any full columns, and a row's cells."""
         n_rows, n_columns = inputs.n_rows, self.encoder.schema.n_columns
-        full, players = np.unique(input_columns(self.encoder), return_inverse=True)
+        full, players = np.unique(self.encoder.input_columns, return_inverse=True)
         bag = csr_array((n_rows, 0)) if inputs.bag is None else inputs.bag
         bag, lengths = bag.sorted_indices(), np.diff(bag.indptr)
         indptr = bag.indptr + np.arange(n_rows + 1) * (len(full) + 1)
