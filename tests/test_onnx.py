@@ -248,7 +248,7 @@ CONSIDERED = {
     "Grid": "source low step size",
     "Network": "architecture state steps tables log_decay",
     "Architecture": "n_numbers embeddings hidden activations n_outputs loss skip "
-    "ramps bag ignored loss_parameters dilation_limit",
+    "ramps bag ignored loss_parameters dilation_limit ramps_per_column",
     "Ramp": "source centre gain shift",
     "ClassObjective": "seen class_weights names",
     "SquaredObjective": "seen centre scale floor constant constant_loss "

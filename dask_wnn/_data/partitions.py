@@ -78,7 +78,7 @@ def _pack(*parts: Any) -> tuple:
 
 def _nodes(collection: Any, optimise: bool = False) -> list[Node]:
     from dask.core import flatten
-    from dask.optimization import cull
+    from dask.highlevelgraph import MaterializedLayer
 
     graph, keys = collection.__dask_graph__(), [*flatten(collection.__dask_keys__())]
     if optimise:  # ``to_delayed`` would drop the user's annotations.
@@ -86,7 +86,7 @@ def _nodes(collection: Any, optimise: bool = False) -> list[Node]:
     if optimise and isinstance(graph, dict):
         # The optimiser leaves tasks that a slice does not need, fused in their own way.
         # A scheduler that knows their keys from another slice would fail on them.
-        graph = cull(graph, keys)[0]
+        graph = dict(MaterializedLayer(graph).cull(set(keys), graph)[0])
     return [Node(key, graph) for key in keys]
 
 

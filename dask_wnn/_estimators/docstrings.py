@@ -21,7 +21,7 @@ activation : str, tuple of str or "auto", default="auto"
     for each hidden layer.
 n_members : int or "auto", default="auto"
     The networks whose weighted mean is the model. They differ only in what is left
-    on "auto". "auto" is up to 8, or 1 if ``hidden_layer_sizes`` or ``preset`` is given.
+    on "auto". "auto" is up to 12, or 1 with ``hidden_layer_sizes`` or ``preset``.
 preset : str, default="auto"
     Train one of the kinds of network that a blend chooses among: "shallow", "deep",
     "smooth", "wide", "sparse", "stepped", "pruned", "loose" or "fine".
@@ -31,8 +31,8 @@ scaling : "robust" or None, default="robust"
     Centre and scale numeric columns, soften their outliers, and learn a dilation
     for each. None passes them on as they are.
 n_ramps : int or "auto", default="auto"
-    Extra inputs for each numeric column with many values. Each rises from one of its
-    quantiles to the next, which makes sharp thresholds easy to learn.
+    About how many extra inputs each numeric column gets. Each rises from one of its
+    quantiles, or values, to the next, which makes sharp thresholds easy to learn.
     The first fit, or first batch, places them for good.
 solver : {"adam", "adamax", "sgd"}, default="adam"
     The update rule.

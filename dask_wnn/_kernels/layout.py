@@ -49,6 +49,7 @@ class Architecture:
     ignored: tuple[int, ...] = ()
     loss_parameters: tuple[float, ...] = ()
     dilation_limit: float = 10.0
+    ramps_per_column: int = 0  # As asked for; a column may have had room for fewer.
 
     def __reduce__(self) -> tuple:
         """Leave out the cached values, since hashes differ between processes."""
@@ -64,10 +65,6 @@ class Architecture:
     @property
     def n_dilated(self) -> int:
         return self.n_numbers + len(self.ramps)
-
-    @property
-    def ramps_per_column(self) -> int:
-        return len(self.ramps) // max(len({ramp.source for ramp in self.ramps}), 1)
 
     @cached_property
     def tables(self) -> dict[str, tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""Place ramps on the numeric columns that take many values.
+"""Place ramps on the numeric columns that take more than two values.
 
 Smooth units need many steps to learn a sharp threshold, such as a tax band or a
 street on a map. Ramps between a column's quantiles let one weight make it.
@@ -13,7 +13,8 @@ from .._data.summaries import NumericSketch
 from .._kernels.layout import Ramp
 from .encoder import Encoder
 
-_MIN_DISTINCT = 12  # In the sample. Units can tell fewer values apart unaided.
+_COMMON = 0.2  # A value in this share of the rows, as zero often is, may mean "none".
+_STEEPEST = 1e3  # In scales. A steeper ramp would magnify rounding errors.
 
 
 class RampPlacer:
@@ -25,38 +26,51 @@ class RampPlacer:
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
-        """The scaled (columns, rows) with gaps last, and the columns of many values."""
+        """The scaled (columns, rows) with gaps last, and the ramps each can use."""
         scaled = self._scaling.apply(self._rows)[: self._rows.shape[1]]
         values = np.sort(np.where(np.isnan(self._rows.T), np.nan, scaled))
-        n_distinct = 1 + (values[:, 1:] > values[:, :-1]).sum(axis=1)
-        return values, np.flatnonzero(n_distinct >= _MIN_DISTINCT)
+        n_steps = (values[:, 1:] > values[:, :-1]).sum(axis=1)
+        return values, np.where(n_steps > 1, n_steps, 0)  # One is the column itself.
 
     def affordable(self, count: int, total: int) -> int:
         """Lower the ramps of a column until all columns together have ``total``."""
-        count = count and min(count, total // max(len(self._sorted[1]), 1))
-        return count if count > 1 else 0  # One ramp is the column itself.
+        while count > 1 and np.minimum(self._sorted[1], count).sum() > total:
+            count -= 1
+        return count if count > 1 else 0
 
     def place(self, count: int) -> tuple[Ramp, ...]:
-        """Give ``count`` ramps to each column of many values."""
+        """Give each column about ``count`` ramps, or one for each step if fewer."""
         if count not in self._placed:
-            values, columns = self._sorted
+            values, room = self._sorted
             ramps: list[Ramp] = []
-            for j in columns.tolist():
+            for j in np.flatnonzero(room).tolist():
                 present = values[j][~np.isnan(values[j])]
                 ramps += _place(j, *np.unique(present, return_counts=True), count)
             self._placed[count] = tuple(ramps)
         return self._placed[count]
 
 
-def _place(
-    source: int, values: np.ndarray, counts: np.ndarray, count: int
-) -> list[Ramp]:
-    """Cover the sorted values with ``count`` ramps, end to end."""
+def _choose_knots(counts: np.ndarray, count: int) -> np.ndarray:
+    """Give the places, among sorted values with these counts, where ramps meet."""
+    if len(counts) <= count + 1:
+        return np.arange(len(counts))
     # A mostly constant column would otherwise spend all its ramps on one value.
     weights = np.minimum(counts, np.sort(counts)[-2])
     ranks = weights.cumsum() - weights / 2
-    knots = np.interp(np.linspace(ranks[0], ranks[-1], count + 1), ranks, values)
-    centres, gains = (knots[1:] + knots[:-1]) / 2, 2 / np.diff(knots)
+    wanted = np.linspace(ranks[0], ranks[-1], count + 1)
+    places = np.interp(wanted, ranks, np.arange(len(ranks))).round().astype(int)
+    if counts.max() > _COMMON * counts.sum():
+        places = np.append(places, counts.argmax() + np.arange(-1, 2))
+    return np.unique(places.clip(0, len(counts) - 1))
+
+
+def _place(
+    source: int, values: np.ndarray, counts: np.ndarray, count: int
+) -> list[Ramp]:
+    """Cover the sorted values with ramps, end to end."""
+    knots = values[_choose_knots(counts, count)].astype(np.float64)
+    centres = (knots[1:] + knots[:-1]) / 2
+    gains = np.minimum(2 / np.diff(knots), _STEEPEST)
     heights = ((values[:, None] - centres) * gains).clip(-1, 1)
     means = np.average(heights, axis=0, weights=counts)
     return [Ramp(source, *row) for row in np.c_[centres, gains, means].tolist()]

@@ -31,7 +31,9 @@ def start_online(
     is_ours = isinstance(params.hidden_layer_sizes, str) and params.n_ramps == "auto"
     if not (is_ours and encoder.scaling.active and params.solver != "sgd"):
         return model
-    shape = replace(model.network.architecture, ramps=_place_ramps(summary.numbers))
+    ramps = _place_ramps(summary.numbers)
+    count = len(ramps) // max(len({ramp.source for ramp in ramps}), 1)
+    shape = replace(model.network.architecture, ramps=ramps, ramps_per_column=count)
     seeds = (derive(seed, Use.MEMBER, i) for i in range(len(model.networks)))
     return replace(
         model, networks=tuple(start_network(shape, encoder, each) for each in seeds)

@@ -81,6 +81,7 @@ def plan_architecture(
     hidden, target = _choose_hidden(params, preset, encoder.n_rows), encoder.target
     activation = params.with_defaults(activation=preset.activation).activation
     n_entries = encoder.n_bag_entries
+    n_ramps = _count_ramps(params, preset, ramps, encoder.n_rows)
     return Architecture(
         encoder.n_numbers,
         tuple(embeddings),
@@ -89,10 +90,11 @@ def plan_architecture(
         target.n_outputs,
         target.loss,
         bool(params.skip_connection),
-        ramps.place(_count_ramps(params, preset, ramps, encoder.n_rows)),
+        ramps.place(n_ramps),
         bag=(n_entries, n_entries and defaults.bag_width(target.n_outputs)),
         ignored=tuple(i for i, s in encoder.derived.items() if not is_seen(s)),
         loss_parameters=target.loss_parameters,
+        ramps_per_column=n_ramps if ramps.place(n_ramps) else 0,
     )
 
 

@@ -82,7 +82,7 @@ def plan_config(
     is_steered = params.early_stopping == params.weight_decay == "auto"
     chosen: Any = params.with_defaults(
         max_iter=defaults.max_iter(n_rows, n_inputs, preset.effort, n_members),
-        learning_rate_init=defaults.LEARNING_RATE,
+        learning_rate_init=preset.rate * defaults.LEARNING_RATE,
         early_stopping=False,
     )
     n_replicas, max_iter = (
@@ -144,7 +144,7 @@ def _plan_optimizer(
     chosen: Any = params.with_defaults(
         batch_size=defaults.batch_size(n_rows / n_replicas),
         weight_decay=preset.decay * defaults.weight_decay(n_rows),
-        dropout=0.0,
+        dropout=preset.dropout,
     )
     momentum, is_adaptive = defaults.MOMENTUM, params.solver != "sgd"
     if n_replicas > 1 and params.averaging != "plain" and is_adaptive:

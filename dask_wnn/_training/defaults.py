@@ -43,7 +43,7 @@ DECAY_PACE = 12.0  # How far the decay's logarithm can move in a whole fit.
 DECAY_FACTORS = 0.2, 25.0  # The least and the most.
 
 SAMPLE_ROWS = 2048  # For trends and importances.
-MAX_RAMPS = 128  # In all, which about doubles the work of a narrow table.
+MAX_RAMPS = 256  # In all, which at most about doubles the work of a fit.
 _TYPICAL_ROWS = 15_000  # The rules below are stated for this size.
 
 
@@ -114,8 +114,8 @@ def n_hold_outs(n_rows: int) -> int:
 
 
 def n_members(n_rows: int) -> int:
-    """Blend eight, or fewer where a fit should be instant or the rows are plenty."""
-    return round(max(min(n_rows / 125, 8, 2 * math.sqrt(1e6 / n_rows)), 2))
+    """Blend twelve, or fewer where a fit should be instant or the rows are plenty."""
+    return round(max(min(n_rows / 125, 12, 2 * math.sqrt(1e6 / n_rows)), 2))
 
 
 def n_replicas(n_rows: int, n_parameters: int, n_members: int) -> int:

@@ -13,7 +13,8 @@ _GROWN_HIDDEN = 192, 96
 class Preset(NamedTuple):
     """One kind of network.
 
-    ``effort`` and ``decay`` are factors on the automatic passes and weight decay.
+    ``effort``, ``decay`` and ``rate`` are factors on the automatic passes, weight decay
+    and learning rate.
     ``lasso`` and ``group_lasso`` are in standard errors of a gradient: a weight, or an
     input's whole column of them, stays at zero unless the data pulls harder than that.
     ``table_ridge`` holds back the vectors of categories and words likewise.
@@ -39,6 +40,8 @@ class Preset(NamedTuple):
     recurring: bool = True
     rows_per_ramp: int = 1
     eases: bool = False
+    rate: float = 1.0
+    dropout: float = 0.0
 
     def lengthened(self) -> "Preset":
         """Train for longer than a trial can afford, at about the same total decay."""
@@ -57,6 +60,7 @@ class Preset(NamedTuple):
         return self._replace(
             hidden=(*(round(a + share * (b - a)) for a, b in widths), *deeper),
             effort=self.effort + share * (1 - self.effort),
+            rate=self.rate ** (1 - share),
         )
 
     def eased(self, evenness: float) -> "Preset":
@@ -73,21 +77,21 @@ UNPENALISED = Preset()
 # With no trial to choose for it, a lone network starts out well held back.
 SINGLE_NETWORK = Preset(
     (128, 64),
-    "mexican_hat",
-    6,
-    0.6,
-    1.5,
-    0.3,
-    0.05,
-    1.5,
+    n_ramps=8,
+    effort=0.5,
+    decay=1.8,
+    lasso=0.6,
+    group_lasso=0.05,
+    table_ridge=1.5,
     embedding_width=6,
     max_levels=512,
-    rows_per_ramp=100,
+    rows_per_ramp=15,
 )
 
 _SHALLOW = Preset(
     (48,), "morlet", table_ridge=2, embedding_width=5, max_levels=64, recurring=False
 )
+_ONE_LAYER = Preset((48,), "morlet", 8, 0.4, table_ridge=2, embedding_width=5)
 _DEEP = Preset((64, 32, 32), "morlet", effort=0.15, table_ridge=1)
 # In an order that makes any first few of them a good set too.
 PRESETS = {
@@ -145,4 +149,18 @@ PRESETS = {
         activation="gaussian", decay=0.2, table_ridge=0.4, eases=True, statistics=False
     ),
     "fine": _DEEP._replace(n_ramps=24, decay=0.18),
+    "selective": _ONE_LAYER._replace(
+        hidden=(96,), decay=0.12, lasso=0.74, rate=2.8, calendar=False
+    ),
+    "cautious": _SHALLOW._replace(
+        hidden=(32,), n_ramps=48, effort=0.15, decay=1.8, lasso=0.82, dropout=0.25
+    ),
+    "plain": _ONE_LAYER._replace(
+        activation="gaussian",
+        decay=0.83,
+        lasso=0.35,
+        rate=0.6,
+        calendar=False,
+        statistics=False,
+    ),
 }

@@ -51,7 +51,7 @@ def test_the_default_is_a_blend_with_a_validation_curve(waves, tmp_path):
     X, y = waves
     model = WNNRegressor(random_state=0).fit(X, y)
     members = model.members_
-    assert model.n_members_ * model.n_replicas_ >= 8 == len(members)
+    assert model.n_members_ * model.n_replicas_ >= len(members) >= 8
     assert members["weight"].sum() == pytest.approx(1)
     assert members["hidden_layer_sizes"][0] == model.hidden_layer_sizes_
     assert len(model.loss_curve_) == model.n_iter_ == members["max_iter"][0]

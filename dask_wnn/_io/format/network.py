@@ -6,7 +6,7 @@ from .checks import require
 
 _FIELDS = (
     *("n_numbers", "embeddings", "hidden", "activations", "n_outputs", "loss", "skip"),
-    *("bag", "ignored", "loss_parameters", "dilation_limit"),
+    *("bag", "ignored", "loss_parameters", "dilation_limit", "ramps_per_column"),
 )
 
 
