@@ -22,30 +22,33 @@ class RampPlacer:
 
     def __init__(self, encoder: Encoder, numbers: NumericSketch) -> None:
         self._scaling, self._rows = encoder.scaling, numbers.rows
+        self._counts = numbers.counts
         self._placed: dict[int, tuple[Ramp, ...]] = {0: ()}
 
     @cached_property
-    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
-        """The scaled (columns, rows) with gaps last, and the ramps each can use."""
+    def _columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """The scaled (columns, rows), and the ramps that each has room for."""
         scaled = self._scaling.apply(self._rows)[: self._rows.shape[1]]
-        values = np.sort(np.where(np.isnan(self._rows.T), np.nan, scaled))
-        n_steps = (values[:, 1:] > values[:, :-1]).sum(axis=1)
+        values = np.where(np.isnan(self._rows.T), np.nan, scaled)
+        n_steps = (np.diff(np.sort(values)) > 0).sum(axis=1)
         return values, np.where(n_steps > 1, n_steps, 0)  # One is the column itself.
 
     def affordable(self, count: int, total: int) -> int:
         """Lower the ramps of a column until all columns together have ``total``."""
-        while count > 1 and np.minimum(self._sorted[1], count).sum() > total:
+        while count > 1 and np.minimum(self._columns[1], count).sum() > total:
             count -= 1
         return count if count > 1 else 0
 
     def place(self, count: int) -> tuple[Ramp, ...]:
         """Give each column about ``count`` ramps, or one for each step if fewer."""
         if count not in self._placed:
-            values, room = self._sorted
+            values, room = self._columns
             ramps: list[Ramp] = []
             for j in np.flatnonzero(room).tolist():
-                present = values[j][~np.isnan(values[j])]
-                ramps += _place(j, *np.unique(present, return_counts=True), count)
+                present = ~np.isnan(values[j])
+                distinct, places = np.unique(values[j, present], return_inverse=True)
+                counts = np.bincount(places, self._counts[present])
+                ramps += _place(j, distinct, counts, count)
             self._placed[count] = tuple(ramps)
         return self._placed[count]
 

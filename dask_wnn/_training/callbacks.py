@@ -49,9 +49,11 @@ class WeightDecayController(Callback):
     """Raise the weight decay of a job that starts to learn its rows by heart.
 
     The decay climbs while the best held-out loss, less a standard error or so, trails
-    the training loss by too large a share of what has been learned, and sinks back
-    otherwise. Half way, the held-out rows join the others, and their best loss goes
-    on serving: most noise is learned late, when the rate is low.
+    the training loss by too large a share of what has been learned. It sinks back only
+    while that loss itself does not.
+
+    Half way, the held-out rows join the others, and their best loss goes on
+    serving: most noise is learned late, when the rate is low.
     """
 
     def __init__(self, baseline: float, n_rows: float) -> None:
@@ -66,10 +68,13 @@ class WeightDecayController(Callback):
         gain = max(self.baseline - min(losses), 1e-3)
         if gain < 0.02 * self.baseline:  # Nothing is learned yet.
             return state
-        trust = 1 - 1 / math.sqrt(max(job.held.fraction * self.n_rows, 1))
-        if held[0] > losses[0]:  # These rows were harder from the start.
-            trust *= losses[0] / held[0]
-        excess = (min(held) * trust - losses[-1]) / gain / defaults.TOLERANCE - 1
+        doubt = 1 / math.sqrt(max(job.held.fraction * self.n_rows, 1))
+        best = min(held) * min(losses[0] / held[0], 1)  # Some rows are harder anyway.
+        low, high = (
+            (best * factor - losses[-1]) / gain / defaults.TOLERANCE - 1
+            for factor in (1 - doubt, 1)
+        )
+        excess = low if low > 0 else min(high, 0)
         least, most = defaults.DECAY_FACTORS
         pace = min(defaults.DECAY_PACE / job.config.max_iter, 1.0)
         factor = state.decay_factor * math.exp(pace * min(max(excess, -0.5), 1))

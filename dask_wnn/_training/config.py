@@ -85,10 +85,8 @@ def plan_config(
         learning_rate_init=preset.rate * defaults.LEARNING_RATE,
         early_stopping=False,
     )
-    n_replicas, max_iter = (
-        _count_replicas(params, architecture, sizes, n_members),
-        int(chosen.max_iter),
-    )
+    max_iter = int(chosen.max_iter)
+    n_replicas = _count_replicas(params, architecture, sizes, n_members, max_iter)
     plain = params.averaging == "plain"
     n_rounds = 1 if plain else defaults.rounds_per_pass(n_rows, n_replicas, max_iter)
     patience = params.with_defaults(
@@ -123,6 +121,7 @@ def _count_replicas(
     architecture: Architecture,
     sizes: tuple[int, ...],
     n_members: int,
+    max_iter: int,
 ) -> int:
     if params.n_replicas == "partitions":
         return sum(size > 0 for size in sizes)
@@ -130,7 +129,8 @@ def _count_replicas(
         return min(int(params.n_replicas), sum(sizes))
     if not params.mix_partitions:  # Replicas would see different distributions.
         return 1
-    return defaults.n_replicas(sum(sizes), lay_out(architecture).size, n_members)
+    size = lay_out(architecture).size
+    return defaults.n_replicas(sum(sizes), size, n_members, max_iter)
 
 
 def _plan_optimizer(

@@ -118,15 +118,17 @@ def n_members(n_rows: int) -> int:
     return round(max(min(n_rows / 125, 12, 2 * math.sqrt(1e6 / n_rows)), 2))
 
 
-def n_replicas(n_rows: int, n_parameters: int, n_members: int) -> int:
-    """Grow with the rows, while each replica has work worth a task."""
+def n_replicas(n_rows: int, n_parameters: int, n_members: int, max_iter: int) -> int:
+    """Grow with the rows, while a replica's round has work worth a task."""
     work, millions = n_rows * n_parameters, n_rows / 1e6
     # Members times replicas, which is how many cores a fit can use.
     n_pieces = max(8, 32 * min(millions, math.sqrt(millions)))
-    wanted = min(n_pieces / (8 if n_members == 1 else n_members), work / 1e8, 256)
+    wanted = min(n_pieces / (8 if n_members == 1 else n_members), 256)
+    n = 2 ** round(math.log2(max(wanted, 1)))
+    while n > 1 and work / (n * rounds_per_pass(n_rows, n, max_iter)) < 3e7:
+        n //= 2
     # A second core pays soon, since two replicas lose next to nothing.
-    least = 2 if n_members < 8 and n_rows >= 2000 and work >= 2.5e8 else 1
-    return max(2 ** round(math.log2(max(wanted, 1))), least)
+    return max(n, 2 if n_members < 8 and n_rows >= 2000 and work >= 2.5e8 else 1)
 
 
 def rounds_per_pass(n_rows: int, n_replicas: int, max_iter: int) -> int:
