@@ -125,7 +125,8 @@ def test_shuffled_folds_keep_labels_and_weights_with_their_rows():
     view, y = make_indexable(X, y)
     found = cross_validate(
         WNNRegressor(**SMALL),
-        *(view, y),
+        view,
+        y,
         cv=ShuffleSplit(2, test_size=0.3, random_state=0),
         params={"sample_weight": weights},
         return_estimator=True,
@@ -158,10 +159,8 @@ def test_other_tools_take_a_view():
 
 
 def test_a_shuffled_fold_stays_distributed_and_costs_linear_tasks():
-    model, rows = (
-        clone(MODEL).set_params(max_iter=1),
-        np.random.default_rng(0).permutation(400)[:300],
-    )
+    model = clone(MODEL).set_params(max_iter=1)
+    rows = np.random.default_rng(0).permutation(400)[:300]
 
     def results(n_partitions):
         (X, y), found = view_of_frame(n_partitions), []

@@ -142,10 +142,8 @@ def test_what_cannot_be_drawn_is_named_and_opens_no_figure():
 
 
 def test_drift_alarms_are_marked():
-    learner, rng = (
-        SlidingWindowLearner(WNNRegressor(random_state=0)),
-        np.random.default_rng(0),
-    )
+    learner = SlidingWindowLearner(WNNRegressor(random_state=0))
+    rng = np.random.default_rng(0)
     for i, rows in enumerate(rng.normal(size=(50, 100, 2))):
         learner.update(rows, rows[:, 0] * (1 if i < 40 else -1))
     (lines,) = plot_stream_metrics(learner).collections

@@ -83,7 +83,7 @@ def host(address, n_workers, n_threads, pass_seconds):
 
     load_kernels()
     logging.getLogger("distributed").setLevel(logging.ERROR)
-    local_sgd.train = sleep_instead
+    local_sgd.run_sgd = sleep_instead
     with dask.config.set({"distributed.worker.profile.enabled": False}):
         asyncio.run(serve_all())
 

@@ -90,14 +90,6 @@ class Schema:
             return cls(labels, (), (), n_sparse=width)
         return cls(labels, ("undecided",) * width, (EMPTY,) * width)
 
-    @classmethod
-    def infer(cls, X: Features) -> "Schema":
-        """Decide the kinds from all the rows, which are in memory."""
-        if isinstance(X, Table):
-            return X.schema
-        blank = cls.blank(X)
-        return blank.with_profiles(blank.profile(X))
-
     @property
     def n_columns(self) -> int:
         return len(self.kinds) + self.n_sparse

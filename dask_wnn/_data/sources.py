@@ -52,10 +52,8 @@ class Source:
         """Give all the columns, or some, in one step. They must be plain."""
         X, dtypes = self.X, self.dtypes
         if columns is not None and columns != [*range(X.shape[1])]:
-            X, dtypes = (
-                X.take(columns, axis=1),
-                None if dtypes is None else dtypes[columns],
-            )
+            X = X.take(columns, axis=1)
+            dtypes = None if dtypes is None else dtypes[columns]
         return as_native_floats(X, dtypes)
 
     @cached_property

@@ -49,7 +49,9 @@ class NumericSketch(NamedTuple):
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             self.missing + other.missing,
-            *(hashes, counts, rows[first]),
+            hashes,
+            counts,
+            rows[first],
         )
 
 
@@ -200,10 +202,8 @@ class _Tally:
         self.bags: list[BagCounts] = []
 
     def add(self, table: Table, rows: slice) -> None:
-        places, weights = (
-            np.arange(rows.start, rows.start + len(table)),
-            self.block.weights,
-        )
+        places = np.arange(rows.start, rows.start + len(table))
+        weights = self.block.weights
         if weights is not None and not (used := weights[rows] > 0).all():
             table, places = table[used], places[used]
         self.latest = table

@@ -290,9 +290,9 @@ class ReorderingEnsembleClassifier(CallbackSupportMixin, TableClassifier):
         """Whether rows may come as a ``Table``; other libraries need them raw."""
         return all(map(is_network, _current_members(self)))
 
-    def _responder(self, method: str) -> Callable:
+    def _predictor(self, method: str) -> Callable:
         check_parameters(self, _COMBINER)
-        return partial(self._model.respond, method=method, combiner=self.combiner)
+        return partial(self._model.predict, method=method, combiner=self.combiner)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as for any scikit-learn estimator.
@@ -356,7 +356,9 @@ class ReorderingEnsembleClassifier(CallbackSupportMixin, TableClassifier):
         return EnsembleFit(
             Committee(s.schema, s.target, s.members, s.weights),
             Selection(s.selected, s.correlations, s.threshold, s.weights),
-            *(s.sampling, s.seed, s.n_rows),
+            s.sampling,
+            s.seed,
+            s.n_rows,
         )
 
     def __sklearn_tags__(self) -> Tags:

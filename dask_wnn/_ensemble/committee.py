@@ -76,7 +76,7 @@ class Committee:
                     logits = model.outputs(inputs)
                     probabilities[i] = expit(logits[..., None] * [-1.0, 1.0])
                 else:
-                    shares = model.respond(inputs, "probabilities")
+                    shares = model.predict(inputs, "probabilities")
                     self._place(probabilities[i], shares, model.encoder.target.classes)  # type: ignore[union-attr]
         for i, member in enumerate(self.members):
             if n_rows and not is_network(member):
@@ -101,7 +101,7 @@ class Committee:
             targets = targets[..., None]
         return (targets == np.arange(self._row_shape[-1])).astype(float)
 
-    def respond(
+    def predict(
         self, X: Features, method: str, combiner: str, n_jobs: int | None = 1
     ) -> np.ndarray:
         """Give "predictions", "probabilities" or "log_probabilities" for rows."""

@@ -127,10 +127,8 @@ class _State:
             self.summary.n_rows // len(data.parts),
         )
         states = train(jobs, data, callbacks + [reporter] * bool(self.listeners))
-        self.members, self.has_stopped = (
-            self.members | build_fit(states),
-            reporter.has_stopped,
-        )
+        self.members = self.members | build_fit(states)
+        self.has_stopped = reporter.has_stopped
         return states
 
     def select(self, held: Dataset, threshold: float | str) -> None:

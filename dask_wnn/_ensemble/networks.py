@@ -12,7 +12,7 @@ from .._data.summaries import Summary
 from .._estimators.classifier import WNNClassifier
 from .._estimators.member import fit_of, params_of, with_fit
 from .._model.fit import Fit
-from .._training.callbacks import Callback, steering
+from .._training.callbacks import Callback, held_out_callbacks
 from .._training.data import TrainingData
 from .._training.defaults import SAMPLE_ROWS
 from .._training.divergence import require_useful
@@ -123,7 +123,7 @@ class NetworkGroup:
 
     def _callbacks(self, *stage: int) -> list[Callback]:
         n_rows = sum(self._sizes(min(self.members)))
-        callbacks = steering(self.encoder.target.baseline()[1], n_rows)
+        callbacks = held_out_callbacks(self.encoder.target.baseline()[1], n_rows)
         if self.checkpoint is not None:
             callbacks.append(self.checkpoint.stage(derive(0, *stage)))
         return callbacks
@@ -134,9 +134,11 @@ class NetworkGroup:
         data, callbacks = self.data, self._callbacks(Use.TRIAL, i)
         shards = [data.parts[self._place(i)]]
         return select_members(
-            *(plan, n_networks),
+            plan,
+            n_networks,
             TrainingData(data.executor, data.encoder, shards, data.validation, 0),
-            *(sum(self._sizes(i)), self.seeds[i]),
+            sum(self._sizes(i)),
+            self.seeds[i],
             lambda jobs, sample: train(jobs, sample, callbacks),
         )
 
@@ -228,6 +230,6 @@ def _carry_on(candidate: Candidate, state: TrainState) -> Candidate:
         max_iter=_count_refit_passes(len(state.losses)),
         held_fraction=0.0,
         patience=None,
-        is_steered=False,
+        controls_decay=False,
     )
     return candidate._replace(config=config, network=state.result)

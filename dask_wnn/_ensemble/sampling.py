@@ -10,7 +10,7 @@ from .._data.split import Folds, StratifiedSplit, Subset
 from .._model.encoder import Encoder
 from .._model.objectives import ClassObjective
 from .._parallel.executors import Handle
-from .._training.data import Part
+from .._training.data import TrainingPart
 from .._training.holdout import HoldOut
 from .._training.seeds import derive
 
@@ -110,11 +110,11 @@ class Sampler:
             return self.data
         return Subset(self.data, self._blocks(self._both(part)))
 
-    def for_networks(self, part: int) -> Part:
+    def for_networks(self, part: int) -> TrainingPart:
         """Give all a part's rows to be encoded, with the held-out ones marked."""
         calls = [(places, self._both(part)) for places in self._places if self.held]
         marks = self.data.executor.map(_mark_held, calls)
-        return Part(self.rows(part), self.split.part_sizes(part), marks)
+        return TrainingPart(self.rows(part), self.split.part_sizes(part), marks)
 
     def _both(self, part: int) -> range:
         return range(part, 2 * self.split.n_parts, self.split.n_parts)

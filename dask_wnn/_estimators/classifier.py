@@ -15,7 +15,7 @@ from .validation import CLASSIFIER_RULES
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
-    """The predictions of a classifier that has a ``_responder``."""
+    """The predictions of a classifier that has a ``_predictor``."""
 
     def predict(self, X: Any) -> Any:
         """Predict the most probable class.
@@ -31,7 +31,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             Lazy for Dask input: an array with the same row chunks, or a Series
             or DataFrame with the same index.
         """
-        return self._respond(X, "predictions")
+        return self._predict(X, "predictions")
 
     def predict_proba(self, X: Any) -> Any:
         """Predict the probability of each of ``classes_``.
@@ -46,7 +46,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         array of shape (n_samples, n_classes)
             Lazy for Dask input.
         """
-        return self._respond(X, "probabilities")
+        return self._predict(X, "probabilities")
 
     def predict_log_proba(self, X: Any) -> Any:
         """Predict the logarithm of the probability of each of ``classes_``.
@@ -61,7 +61,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         array of shape (n_samples, n_classes)
             Lazy for Dask input.
         """
-        return self._respond(X, "log_probabilities")
+        return self._predict(X, "log_probabilities")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure the accuracy, partition by partition.
@@ -80,7 +80,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         float
             The weighted share of rows that are predicted exactly.
         """
-        predict = self._responder("predictions")
+        predict = self._predictor("predictions")
         return accuracy(self, self._schema, predict, X, y, sample_weight)
 
     @property
@@ -208,7 +208,7 @@ class WNNClassifier(TableClassifier, BaseWNN):
         array of shape (n_samples, n_classes), or (n_samples,) for two classes
             With two, a positive value means ``classes_[1]``. Lazy for Dask input.
         """
-        return self._respond(X, "decision")
+        return self._predict(X, "decision")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

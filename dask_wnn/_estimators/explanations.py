@@ -10,7 +10,7 @@ from .._data.partitions import RowView, is_frame, is_lazy
 from .._model.explanations import Explainer, draw_background, draw_importances
 from .._model.fit import Fit
 from .._model.objectives import ClassObjective, Objective
-from .lazy import respond
+from .lazy import map_rows
 
 
 def _choose_output(target: Objective, output: Any) -> tuple[int, float]:
@@ -95,12 +95,12 @@ class ExplanationMixin:
         explainer = _explainer(twin._fitted, output)
         schema = explainer.encoder.schema
         if schema.n_sparse:
-            return respond(twin, schema, X, explainer)
+            return map_rows(twin, schema, X, explainer)
         labels, baseline = list(schema.labels), "baseline"
         while baseline in labels:
             baseline += "_"
         labels.append(baseline)
-        values = respond(twin, schema, X, explainer, labels)
+        values = map_rows(twin, schema, X, explainer, labels)
         if isinstance(X, RowView) or not is_lazy(X):
             index = X.index if isinstance(X, pd.DataFrame) else None
             return pd.DataFrame(values, index, labels, copy=False)

@@ -16,7 +16,7 @@ from .._parallel.graphs import run_configured
 from .columns import check_columns
 
 
-def respond(
+def map_rows(
     estimator: Any, schema: Schema, X: Any, function: Callable, labels: Any = None
 ) -> Any:
     """Call ``function(rows, n_jobs=...)`` on X, or lazily on each partition.

@@ -62,8 +62,8 @@ def answer(estimator: TableEstimator, table: Table, method: str) -> Any:
     if len(table) <= ONE_PIECE and is_network(estimator):
         model = estimator._model
         inputs = model.encoder.inputs(model.encoder.schema.read(table))
-        return model.respond(inputs, method)
-    return estimator._responder(method)(table, n_jobs=estimator.n_jobs)
+        return model.predict(inputs, method)
+    return estimator._predictor(method)(table, n_jobs=estimator.n_jobs)
 
 
 def learn(

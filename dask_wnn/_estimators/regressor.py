@@ -173,7 +173,7 @@ class WNNRegressor(RegressorMixin, BaseWNN):
             array with the same row chunks, or a Series or DataFrame with the same
             index.
         """
-        return self._respond(X, "predictions")
+        return self._predict(X, "predictions")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure R², partition by partition.
@@ -194,7 +194,7 @@ class WNNRegressor(RegressorMixin, BaseWNN):
             for one row. Several quantiles are scored by the median that they imply.
         """
         return r2(
-            self, self._schema, self._responder("predictions"), X, y, sample_weight
+            self, self._schema, self._predictor("predictions"), X, y, sample_weight
         )
 
     def __sklearn_tags__(self) -> Tags:

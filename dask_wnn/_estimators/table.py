@@ -15,11 +15,11 @@ from .._data.dataset import Dataset
 from .._data.schema import Schema
 from .._data.table import Table
 from .._model.encoder import Encoder
-from .._model.predictor import respond_in_pieces
+from .._model.predictor import predict_in_pieces
 from .._parallel.executors import Executor
 from .._storable import Storable
 from .columns import check_columns, describe_columns
-from .lazy import respond
+from .lazy import map_rows
 from .validation import Rule, check_parameters
 
 # Set only while the names are hidden: None once assigned that, False once deleted.
@@ -51,14 +51,14 @@ class TableEstimator(Storable, BaseEstimator):
     def _schema(self) -> Schema:
         return self._model.encoder.schema
 
-    def _responder(self, method: str) -> Callable:
-        return partial(respond_in_pieces, model=self._model, method=method)
+    def _predictor(self, method: str) -> Callable:
+        return partial(predict_in_pieces, model=self._model, method=method)
 
-    def _respond(self, X: Any, method: str) -> Any:
+    def _predict(self, X: Any, method: str) -> Any:
         twin = self.__copy__()  # Another thread may replace the fit meanwhile.
         encoder = twin._model.encoder
         labels = encoder.target.output_names
-        return respond(twin, encoder.schema, X, twin._responder(method), labels)
+        return map_rows(twin, encoder.schema, X, twin._predictor(method), labels)
 
     @property
     def n_features_in_(self) -> int:

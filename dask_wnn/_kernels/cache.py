@@ -42,10 +42,13 @@ def _digest(entries: Iterable[Any], *facts: Any) -> str:
 # Taken on import: an upgrade may replace the files under a running process.
 _KEY = _digest(
     (entry for entry in files(__package__).iterdir() if entry.is_file()),
-    *(binding.get_process_triple(), CPU_FEATURES),
+    binding.get_process_triple(),
+    CPU_FEATURES,
     _CONFIG.CPU_NAME or binding.get_host_cpu_name(),
-    *(sys.implementation.cache_tag, np.__version__),
-    *(numba.__version__, llvmlite.__version__),
+    sys.implementation.cache_tag,
+    np.__version__,
+    numba.__version__,
+    llvmlite.__version__,
 )
 
 

@@ -43,8 +43,13 @@ def _sin_and_cos(turns: float) -> tuple[float, float]:
 
 @kernel(
     (
-        *(writes(float64), reads(float64), reads(float64), reads(float64)),
-        *(reads(from_dtype(FIELD)), writes(float32, 2), writes(float32, 2)),
+        writes(float64),
+        reads(float64),
+        reads(float64),
+        reads(float64),
+        reads(from_dtype(FIELD)),
+        writes(float32, 2),
+        writes(float32, 2),
     )
 )
 def read_calendar(

@@ -90,12 +90,10 @@ def _multiply_layer(
     plan: Any, layer: Any, parameters: Pointer, work: Pointer, n_rows: int, add: bool
 ) -> None:
     """Work out the sums w·x. A few rows would leave most of a vector's lanes idle."""
-    m, k, weights, stride = (
-        layer.n_out,
-        layer.n_in,
-        parameters + layer.weights,
-        plan.stride,
-    )
+    m = layer.n_out
+    k = layer.n_in
+    weights = parameters + layer.weights
+    stride = plan.stride
     source, sums, spare = work + layer.source, work + layer.output, work + plan.by_row
     if n_rows < LANES // 4 and m >= BAND:
         for row in range(n_rows):

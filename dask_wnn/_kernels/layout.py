@@ -304,7 +304,16 @@ def lay_out(architecture: Architecture) -> Layout:
     plan["gradient"] = scratch.take(size)
     values = tuple((start | plan)[name] for name in PLAN.names)  # type: ignore[union-attr]
     return Layout(
-        *(np.array([values], PLAN), np.array(layers, LAYER), tables, ramps, constants),
-        *(places, table_starts, size, table_size, int(tables["n_entries"].sum())),
-        *(widest_table, scratch.size + LANES),
+        np.array([values], PLAN),
+        np.array(layers, LAYER),
+        tables,
+        ramps,
+        constants,
+        places,
+        table_starts,
+        size,
+        table_size,
+        int(tables["n_entries"].sum()),
+        widest_table,
+        scratch.size + LANES,
     )

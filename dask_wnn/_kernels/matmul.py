@@ -41,8 +41,17 @@ _INDEX = types.intp
 
 @instruction(
     types.void,
-    *(_INDEX, _INDEX, _INDEX),
-    *(pointer, _INDEX, _INDEX, pointer, _INDEX, pointer, _INDEX, types.boolean),
+    _INDEX,
+    _INDEX,
+    _INDEX,
+    pointer,
+    _INDEX,
+    _INDEX,
+    pointer,
+    _INDEX,
+    pointer,
+    _INDEX,
+    types.boolean,
 )
 def _multiply_block(builder: Any, height: Any, width: Any, *arguments: Any) -> None:
     """Multiply one block of a shape in ``_SHAPES``, its sums in registers."""
@@ -184,10 +193,8 @@ def _multiply_band(builder: Any, depth: Any, *arguments: Any) -> None:
             factors.append(broadcast(builder, value, 8))
         for i, slot in enumerate(sums):
             corner = _at(builder, builder.gep(a, [first]), a_stride, 8 * i)
-            summed, columns = (
-                builder.load(slot),
-                _read_columns(builder, corner, a_stride),
-            )
+            summed = builder.load(slot)
+            columns = _read_columns(builder, corner, a_stride)
             for column, factor in zip(columns, factors, strict=True):
                 summed = multiply_add(builder, column, factor, summed)
             builder.store(summed, slot)

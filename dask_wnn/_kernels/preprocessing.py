@@ -253,12 +253,10 @@ def look_up(
     A table is (size, width) from ``start`` on. An index beyond it gives zeros.
     """
     for plan in plans:
-        indices, start, size, width = (
-            columns[plan.index],
-            plan.start,
-            plan.size,
-            plan.width,
-        )
+        indices = columns[plan.index]
+        start = plan.start
+        size = plan.size
+        width = plan.width
         for j in range(width):
             target = columns[plan.target + j]
             for row in range(n_rows):

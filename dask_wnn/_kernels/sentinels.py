@@ -27,8 +27,14 @@ def _distinct(
 
 @kernel(
     (
-        *(reads(float64, 2), reads(float64, 2), float64, float64, int64),
-        *(writes(float64), writes(int64), writes(float64, 2)),
+        reads(float64, 2),
+        reads(float64, 2),
+        float64,
+        float64,
+        int64,
+        writes(float64),
+        writes(int64),
+        writes(float64, 2),
     )
 )
 def isolate(
@@ -71,10 +77,8 @@ def isolate(
             gap = max(values[start] - values[i], values[i] - values[stop - 1])
             unsampled = counts[i] == 0 and gap > isolation * limit
             if gap > 0 and (counts[i] >= enough or unsampled):
-                found[n_found, 0], found[n_found, 1], found[n_found, 2] = (
-                    j,
-                    values[i],
-                    gap,
-                )
+                found[n_found, 0] = j
+                found[n_found, 1] = values[i]
+                found[n_found, 2] = gap
                 n_found += 1
     return n_found

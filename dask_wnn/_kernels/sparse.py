@@ -10,10 +10,21 @@ from .compile import kernel, reads, writes
 
 @kernel(
     (
-        *(reads(int64), reads(int64), reads(float32)),
-        *(int64, reads(int32), reads(int64), reads(int32)),
-        *(reads(float64), reads(int32), boolean, float64),
-        *(writes(float64), writes(int32), writes(int32), writes(float32)),
+        reads(int64),
+        reads(int64),
+        reads(float32),
+        int64,
+        reads(int32),
+        reads(int64),
+        reads(int32),
+        reads(float64),
+        reads(int32),
+        boolean,
+        float64,
+        writes(float64),
+        writes(int32),
+        writes(int32),
+        writes(float32),
     )
 )
 def select_entries(

@@ -60,9 +60,14 @@ class Selection:
         amounts, count = np.empty(size, np.float32), -1
         if len(bag.data) == size < 2**31 and len(bag.indptr) == n_rows + 1:
             count = select_entries(
-                *(bag.indptr.astype(np.int64), bag.indices.astype(np.int64)),
-                *(bag.data.astype(np.float32), *self._plan, np.zeros(self._n_groups)),
-                *(starts, indices, amounts),
+                bag.indptr.astype(np.int64),
+                bag.indices.astype(np.int64),
+                bag.data.astype(np.float32),
+                *self._plan,
+                np.zeros(self._n_groups),
+                starts,
+                indices,
+                amounts,
             )
         if count < 0:
             raise ValueError("X is not a sound CSR matrix; see its check_format().")

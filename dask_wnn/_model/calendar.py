@@ -157,8 +157,6 @@ def _zone_offsets(zone: Any) -> tuple[np.ndarray, np.ndarray]:
     while (after - before > 1).any():
         middle = (before + after) // 2
         passed = offsets_at(middle) != offsets[changed]
-        before, after = (
-            np.where(passed, before, middle),
-            np.where(passed, middle, after),
-        )
+        before = np.where(passed, before, middle)
+        after = np.where(passed, middle, after)
     return after.astype(float), offsets[np.r_[0, changed + 1]].astype(float)

@@ -214,7 +214,7 @@ class Encoder:
     @cached_property
     def derived(self) -> dict[int, Source]:
         """The number inputs from calendars and statistics, by their places."""
-        parts = *self.calendars, *self.statistics
+        parts: list[Calendar | Statistic] = [*self.calendars, *self.statistics]
         sources = (source for each in parts for source in each.sources)
         return dict(enumerate(sources, len(self.scaling.inputs)))
 

@@ -74,8 +74,14 @@ class ClassTally(NamedTuple):
             n_right = float(weighted_sum((truth == predicted).all(axis=0), weights))
         weight = n_rows if weights is None else float(weights.sum())
         return cls(
-            *(classes, multilabel, weight, n_right, loss),
-            *(outcomes.reshape(-1, 2, 2), bins.reshape(-1, 2, N_BINS), pos_label),
+            classes,
+            multilabel,
+            weight,
+            n_right,
+            loss,
+            outcomes.reshape(-1, 2, 2),
+            bins.reshape(-1, 2, N_BINS),
+            pos_label,
         )
 
     def over(self, classes: np.ndarray) -> "ClassTally":

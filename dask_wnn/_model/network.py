@@ -179,7 +179,7 @@ def count_steps(n_rows: int, batch_size: int) -> int:
     return -(-n_rows // batch_size)
 
 
-def train(
+def run_sgd(
     network: Network,
     rows: Rows,
     optimizer: OptimizerConfig,
@@ -207,9 +207,18 @@ def train(
     if not (overwrite and state.flags.writeable and tables.flags.writeable):
         state, tables = _copy_state(state), tables.copy()
     sound, total, weight, log_decay = run_batches(
-        *(*constants, state, tables, checked.scratch(layout), *data, order, *settings),
-        *(checked.packed(rates, np.float64), network.steps, seed >> 32),
-        *(*checked.slots(layout, batch_size, data[1]), _NO_OUTPUTS),
+        *constants,
+        state,
+        tables,
+        checked.scratch(layout),
+        *data,
+        order,
+        *settings,
+        checked.packed(rates, np.float64),
+        network.steps,
+        seed >> 32,
+        *checked.slots(layout, batch_size, data[1]),
+        _NO_OUTPUTS,
     )
     checked.require_in_range(sound)
     steps, log_decay = network.steps + n_steps, network.log_decay + log_decay

@@ -37,38 +37,38 @@ class Model:
             beyond.add_trends(columns[n_features:], outputs)
         return outputs
 
-    def respond(self, inputs: Inputs, method: str) -> np.ndarray:
+    def predict(self, inputs: Inputs, method: str) -> np.ndarray:
         """Give the outputs as the named method of the objective reads them."""
         return getattr(self.encoder.target, method)(self.outputs(inputs))
 
 
-def respond_in_pieces(
+def predict_in_pieces(
     X: Features, model: Any, method: str, n_jobs: int | None = 1
 ) -> np.ndarray:
-    """Encode rows and call ``model.respond``, a bounded piece at a time."""
+    """Encode rows and call ``model.predict``, a bounded piece at a time."""
     encoder = model.encoder
     spare: dict[int, Inputs] = {}
 
-    def respond(rows: slice | None) -> np.ndarray:
+    def predict(rows: slice | None) -> np.ndarray:
         table, thread = encoder.schema.read(X, rows), threading.get_ident()
         spare[thread] = encoder.inputs(table, spare.get(thread))
-        return model.respond(spare[thread], method)
+        return model.predict(spare[thread], method)
 
     pieces = encoder.schema.pieces(X, encoder.target.n_outputs)
-    return join_pieces(respond, pieces, len(X), n_jobs)
+    return join_pieces(predict, pieces, len(X), n_jobs)
 
 
 def join_pieces(
-    respond: Callable, pieces: list[slice], n_rows: int, n_jobs: int | None
+    predict: Callable, pieces: list[slice], n_rows: int, n_jobs: int | None
 ) -> np.ndarray:
-    """Fill one array with ``respond(rows)`` for each piece. None means all rows."""
+    """Fill one array with ``predict(rows)`` for each piece. None means all rows."""
     if len(pieces) < 2:
-        return respond(None)
-    template = respond(slice(0, 1))
+        return predict(None)
+    template = predict(slice(0, 1))
     result = np.empty((n_rows, *template.shape[1:]), template.dtype)
 
     def fill(rows: slice) -> None:
-        result[rows] = respond(rows)
+        result[rows] = predict(rows)
 
     with Executor(n_jobs) as executor:
         executor.map(fill, [(rows,) for rows in pieces])

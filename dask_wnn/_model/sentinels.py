@@ -18,8 +18,14 @@ def find_sentinels(sample: np.ndarray, extremes: np.ndarray) -> np.ndarray:
     """
     room, found = sample.shape[1] + 2, np.empty((MAX_SENTINELS * len(sample), 3))
     count = isolate(
-        *(sample, extremes, _ISOLATION, _MIN_SHARE, _MIN_COUNT),
-        *(np.empty(room), np.empty(room, np.int64), found),
+        sample,
+        extremes,
+        _ISOLATION,
+        _MIN_SHARE,
+        _MIN_COUNT,
+        np.empty(room),
+        np.empty(room, np.int64),
+        found,
     )
     columns, values, gaps = found[:count].T
     return np.column_stack([columns, *around(values, gaps)])

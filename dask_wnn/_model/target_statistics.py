@@ -184,10 +184,8 @@ def _estimate(blank: Statistic, cells: Cells) -> _Estimator:
     )
     counts = np.zeros((len(totals), int(blank.counted)))
     if usable.any():
-        logs, shares = (
-            np.log1p(weights[usable]),
-            weights[usable] / weights[usable].sum(),
-        )
+        logs = np.log1p(weights[usable])
+        shares = weights[usable] / weights[usable].sum()
         logs -= (shares * logs).sum()
         counts[usable] = logs / max(np.sqrt((shares * logs * logs).sum()), 1.0)
     return _Estimator(totals, expected, _divide(noise, signal), gain, counts)

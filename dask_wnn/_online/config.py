@@ -94,9 +94,17 @@ def choose_passes(
         params.dropout if isinstance(params.dropout, str) else repr(params.dropout)
     )
     settings = (
-        *(params.solver, params.learning_rate_init, params.momentum, params.batch_size),
-        *(params.weight_decay, dropouts, params.scaling, params.n_replicas),
-        *(params.mix_partitions, params.averaging, sizes),
+        params.solver,
+        params.learning_rate_init,
+        params.momentum,
+        params.batch_size,
+        params.weight_decay,
+        dropouts,
+        params.scaling,
+        params.n_replicas,
+        params.mix_partitions,
+        params.averaging,
+        sizes,
     )
     passes = []
     for i, network in enumerate(model.networks):

@@ -77,8 +77,11 @@ def _count_labels(target: ClassObjective, block: Block) -> tuple[ClassObjective,
     counts, sums = (np.bincount(codes, w, n_bins)[1:] for w in (weights > 0, weights))
     seen = target.seen
     seen = ClassCounts(
-        *(seen.classes, seen.counts + counts, seen.weights + sums),
-        *(seen.weight + sums.sum(), seen.multilabel),
+        seen.classes,
+        seen.counts + counts,
+        seen.weights + sums,
+        seen.weight + sums.sum(),
+        seen.multilabel,
     )
     return ClassObjective.fit(seen, "balanced"), int(counts.sum())
 

@@ -10,7 +10,7 @@ from .._data.labels import distinct_labels, unite_labels
 from .._data.summaries import Summary, summarise_data
 from .._model.encoder import Encoder
 from .._model.fit import Fit, Resolved
-from .._model.network import Loss, Network, evaluate, train
+from .._model.network import Loss, Network, evaluate, run_sgd
 from .._model.objectives import ClassCounts, UnknownLabelError
 from .._model.online_state import DriftState, OnlineState
 from .._model.predictor import Model
@@ -100,10 +100,8 @@ def _adapt(
     block = data if isinstance(data, Block) else data.block
     visits = None if arrival is None else arrival.visits
     if previous is not None and block is not None:
-        previous, state = (
-            _observe(params, previous, block, arrival),
-            online_state(previous),
-        )
+        previous = _observe(params, previous, block, arrival)
+        state = online_state(previous)
         if _may_wait(params, previous, block):
             rows = _encode_if_familiar(block, previous.model.encoder, classes)
             if rows is not None:
@@ -211,9 +209,13 @@ def _train(
         trained = train_one_pass(batch.data, batch.summary, model, configs, seed)
     else:
         trained = [
-            train(
-                *(network, batch.rows, each.config.optimizer, each.pace * each.rates),
-                *(derive(seed, i) if i else seed, batch.visits),
+            run_sgd(
+                network,
+                batch.rows,
+                each.config.optimizer,
+                each.pace * each.rates,
+                derive(seed, i) if i else seed,
+                batch.visits,
             )
             for i, (network, each) in enumerate(
                 zip(model.networks, passes, strict=True)

@@ -215,9 +215,15 @@ class SlidingWindowLearner(Storable):
                 entry = n_rows, drift.alarm, *values, *totals
                 self._advance(
                     LearnerState(
-                        *(step.estimator, True, step.window, drift, tally),
+                        step.estimator,
+                        True,
+                        step.window,
+                        drift,
+                        tally,
                         old.history.add(entry, self.max_history),
-                        *(old.n_batches + 1, old.n_rows + n_rows, old.revision),
+                        old.n_batches + 1,
+                        old.n_rows + n_rows,
+                        old.revision,
                         step.backlog,
                     )
                 )
@@ -240,7 +246,8 @@ class SlidingWindowLearner(Storable):
         config = StepConfig(
             WindowPolicy(self.window, self.max_rows),
             Scorer(self._classifies, self.pos_label, self._levels),
-            *(self.passes, self.classes),
+            self.passes,
+            self.classes,
         )
         recall = partial(self._served.recall, ids) if ids else None
         return prequential_step(config, self._fit, X, y, weights, recall)
@@ -276,7 +283,7 @@ class SlidingWindowLearner(Storable):
         array of shape (n_samples,) or (n_samples, n_outputs)
             What the estimator's ``predict`` gives.
         """
-        return self._respond(X, "predict")
+        return self._predict(X, "predict")
 
     def predict_proba(self, X: Any) -> Any:
         """Predict the probability of each of ``estimator_.classes_``.
@@ -291,13 +298,13 @@ class SlidingWindowLearner(Storable):
         array of shape (n_samples, n_classes)
             What the estimator's ``predict_proba`` gives.
         """
-        return self._respond(X, "predict_proba")
+        return self._predict(X, "predict_proba")
 
-    def _respond(self, X: Any, method: str) -> Any:
+    def _predict(self, X: Any, method: str) -> Any:
         estimator, (X, ids) = self._current(), self._split_ids(X)
-        respond, wanted = getattr(estimator, method), _ANSWERS[method]
+        predict, wanted = getattr(estimator, method), _ANSWERS[method]
         if is_lazy(X):
-            return respond(in_known_order(estimator, X))
+            return predict(in_known_order(estimator, X))
         X = as_features(X)
         if ids:
             X = read_features(estimator, X, grow=False)
@@ -307,7 +314,7 @@ class SlidingWindowLearner(Storable):
         if is_network(estimator) and 0 < len(X) <= ONE_PIECE:
             return answer(estimator, read_features(estimator, X, grow=False), wanted)
         X = X if is_native(estimator) else to_external(X)
-        return respond(in_known_order(estimator, X))
+        return predict(in_known_order(estimator, X))
 
     def write_checkpoint(self) -> None:
         """Write the checkpoint now, if there is one and it is out of date."""

@@ -171,10 +171,8 @@ def _train_on_window(
         else:
             rows = join_blocks(window.rows, block)
         places, visits = policy.choose(len(rows.y) - n_new, n_new, old.n_batches)
-        chosen, window = (
-            take_block(rows, places),
-            policy.slide(window, rows, n_new, reach),
-        )
+        chosen = take_block(rows, places)
+        window = policy.slide(window, rows, n_new, reach)
     estimator = old.estimator
     if not is_network(estimator):
         chosen = chosen if visits is None else chosen.take(visits)
@@ -237,11 +235,9 @@ def _step_lazily(
 ) -> StepResult:
     """Score and learn a batch where it lies, and fetch only the window's rows."""
     batch = persist_together(in_known_order(old.estimator, X), y, weights)
-    X, policy, model = (
-        batch[0],
-        config.policy,
-        old.estimator if old.is_trained else None,
-    )
+    X = batch[0]
+    policy = config.policy
+    model = old.estimator if old.is_trained else None
     reach = policy.reach(inf, np.shape(empty_like(X) if is_lazy(X) else X)[-1])
 
     def summarise(estimator: Any, scores_it: bool) -> _BatchSummary:

@@ -94,8 +94,14 @@ class Scorer(NamedTuple):
             predicted = _mark(predictions, classes)
             errors = (truth > predicted).any(axis=0)
         tally = ClassTally.of(
-            *(classes, multilabel, truth, predicted, scores, probabilities is not None),
-            *(block.weights, self.pos_label),
+            classes,
+            multilabel,
+            truth,
+            predicted,
+            scores,
+            probabilities is not None,
+            block.weights,
+            self.pos_label,
         )
         if scores is None:
             return tally, None, errors

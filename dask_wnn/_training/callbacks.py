@@ -21,21 +21,21 @@ class Callback:
         """Run before the first pass."""
         return states
 
-    def steer(self, job: TrainingJob, state: TrainState) -> TrainState:
+    def on_job_pass_end(self, job: TrainingJob, state: TrainState) -> TrainState:
         """Run for each job that has just made a pass."""
         return state
 
     def on_pass_end(
         self, jobs: Sequence[TrainingJob], states: list[TrainState]
     ) -> list[TrainState]:
-        """Run once after each pass, when all jobs have been steered."""
+        """Run once after each pass, when every job has had its own hook."""
         return states
 
 
 class EarlyStopping(Callback):
     """Keep the best pass of jobs with ``patience``, and stop when it stays the best."""
 
-    def steer(self, job: TrainingJob, state: TrainState) -> TrainState:
+    def on_job_pass_end(self, job: TrainingJob, state: TrainState) -> TrainState:
         curve, patience = state.validation_losses, job.config.patience
         if patience is None or not curve:
             return state
@@ -59,9 +59,9 @@ class WeightDecayController(Callback):
     def __init__(self, baseline: float, n_rows: float) -> None:
         self.baseline, self.n_rows = baseline, n_rows
 
-    def steer(self, job: TrainingJob, state: TrainState) -> TrainState:
+    def on_job_pass_end(self, job: TrainingJob, state: TrainState) -> TrainState:
         losses, held = state.losses, state.validation_losses
-        if not (job.config.is_steered and held):
+        if not (job.config.controls_decay and held):
             return state
         state = replace(state, holds_out=len(losses) < job.config.max_iter // 2)
         # Too much decay worsens both losses, and must not then call for more.
@@ -81,7 +81,7 @@ class WeightDecayController(Callback):
         return replace(state, decay_factor=min(max(factor, least), most))
 
 
-def steering(baseline: float, n_rows: float) -> list[Callback]:
+def held_out_callbacks(baseline: float, n_rows: float) -> list[Callback]:
     """Give the callbacks that act on held-out losses.
 
     ``baseline`` is a constant's loss, and ``n_rows`` the rows' worth in equal ones.

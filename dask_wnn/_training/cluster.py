@@ -44,9 +44,9 @@ Updates = dict[int, list[Update]]  # By job.
 class ClusterTrainer:
     """Takes jobs through as many passes at a time as fit in a few seconds."""
 
-    def __init__(self, data: TrainingData, steers: Sequence[Callable]) -> None:
+    def __init__(self, data: TrainingData, job_hooks: Sequence[Callable]) -> None:
         assert isinstance(data.executor, DaskExecutor)
-        self.data, self.executor, self.steers = data, data.executor, steers
+        self.data, self.executor, self.job_hooks = data, data.executor, job_hooks
         self._n_passes = 1
 
     def train(self, runs: Sequence[Run], most: int) -> list[TrainState]:
@@ -91,8 +91,12 @@ class ClusterTrainer:
             parts = {runs[i][0].part: self.data.parts[runs[i][0].part] for i in numbers}
             tasks.append(
                 self.executor.call_on(
-                    *(worker, _train_jobs, [runs[i] for i in numbers], n_passes),
-                    *(self.steers, {part: len(each) for part, each in parts.items()}),
+                    worker,
+                    _train_jobs,
+                    [runs[i] for i in numbers],
+                    n_passes,
+                    self.job_hooks,
+                    {part: len(each) for part, each in parts.items()},
                     *(shard for shards in parts.values() for shard in shards),
                     *self.data.validation,
                 )
@@ -108,13 +112,13 @@ def _train_jobs(
     worker: Worker,
     runs: list[Run],
     n_passes: int,
-    steers: Sequence[Callable],
+    job_hooks: Sequence[Callable],
     counts: dict[int, int],
     *shards: Rows,
 ) -> list[TrainState]:
     rest, threads = iter(shards), worker_threads(worker.address, worker.n_threads)
     parts = {part: [*islice(rest, count)] for part, count in counts.items()}
-    return train_in_process(runs, n_passes, steers, parts, [*rest], threads)
+    return train_in_process(runs, n_passes, job_hooks, parts, [*rest], threads)
 
 
 class _Share(NamedTuple):
@@ -136,7 +140,7 @@ class _Rounds:
         capacity: float,
     ) -> None:
         self.data, self.executor = trainer.data, trainer.executor
-        self.steers, self.capacity = trainer.steers, capacity
+        self.job_hooks, self.capacity = trainer.job_hooks, capacity
         self.runs, self.workers = runs, workers
         self.jobs = self.executor.share([job for job, _ in runs])
         self.replicas = self._assign()
@@ -179,14 +183,14 @@ class _Rounds:
             for position in range(n_rounds):
                 # With nothing to validate, the last merge can end the pass too.
                 ends = position == n_rounds - 1 and not held
-                self._round(numbers, position, self.steers if ends else None)
+                self._round(numbers, position, self.job_hooks if ends else None)
             if held:
                 self._validate(held)
         (progress,) = self.executor.compute([next(iter(self.progress.values()))])
         return [each.state for each in progress]
 
     def _round(
-        self, numbers: dict[int, int], position: int, steers: Sequence | None
+        self, numbers: dict[int, int], position: int, job_hooks: Sequence | None
     ) -> None:
         rounds = {
             j: Round(job.config, len(self.data.parts[job.part]), numbers[j], position)
@@ -198,14 +202,22 @@ class _Rounds:
             earlier: Any = {}
             for share in self._shares(worker, rounds):
                 earlier = self.executor.call_on(
-                    *(worker, _train_share, self.jobs, self.progress[worker], counts),
-                    *(position, share.replicas, share.begun, earlier, [*share.shards]),
+                    worker,
+                    _train_share,
+                    self.jobs,
+                    self.progress[worker],
+                    counts,
+                    position,
+                    share.replicas,
+                    share.begun,
+                    earlier,
+                    [*share.shards],
                     *(self.data.parts[part][i] for part, i in share.shards),
                 )
             sums += [earlier] if earlier else []
         if self.keep_copies:
             sums = [self.executor.fold(_add_shares, sums)]
-        self._advance(_merge, steers, *self.executor.tree_reduce(_add_shares, sums))
+        self._advance(_merge, job_hooks, *self.executor.tree_reduce(_add_shares, sums))
 
     def _shares(self, worker: Worker, rounds: dict[int, Round]) -> Iterator[_Share]:
         """Cut a worker's replicas into tasks whose shards fit in memory; mostly one."""
@@ -252,7 +264,7 @@ class _Rounds:
             for some in (shards[i : i + size] for i in range(0, len(shards), size)):
                 call = progress, [uses[shard] for shard in some], *some
                 losses.append(self.executor.call_on(worker, _validate_share, *call))
-        self._advance(_end_passes, self.steers, *losses)
+        self._advance(_end_passes, self.job_hooks, *losses)
 
     def _advance(self, function: Callable, *arguments: Any) -> None:
         """Replace the jobs' progress, on each worker or once for all."""
@@ -324,13 +336,13 @@ def _add_shares(*shares: Updates) -> Updates:
 def _merge(
     jobs: list[TrainingJob],
     progress: list[Progress],
-    steers: Sequence[Callable] | None,
+    job_hooks: Sequence[Callable] | None,
     *shares: Updates,
 ) -> list[Progress]:
     progress = list(progress)
     for j, updates in _add_shares(*shares).items():
         progress[j] = end_round(jobs[j], progress[j], updates)
-    return progress if steers is None else _end_passes(jobs, progress, steers)
+    return progress if job_hooks is None else _end_passes(jobs, progress, job_hooks)
 
 
 def _validate_share(
@@ -349,7 +361,7 @@ def _validate_share(
 def _end_passes(
     jobs: list[TrainingJob],
     progress: list[Progress],
-    steers: Sequence[Callable],
+    job_hooks: Sequence[Callable],
     *shares: dict[tuple[int, int], Loss],
 ) -> list[Progress]:
     held = defaultdict(list)
@@ -358,6 +370,6 @@ def _end_passes(
     return [
         each
         if each.state.is_over(job)
-        else Progress(end_pass(job, each, held[j], steers))
+        else Progress(end_pass(job, each, held[j], job_hooks))
         for j, (job, each) in enumerate(zip(jobs, progress, strict=True))
     ]

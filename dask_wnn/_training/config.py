@@ -21,7 +21,7 @@ SCHEDULES = ("linear", "cosine", "constant")
 class TrainingConfig:
     """How one network is trained.
 
-    With ``patience``, held-out rows choose the best pass. If ``is_steered``, they
+    With ``patience``, held-out rows choose the best pass. If ``controls_decay``, they
     steer the weight decay for a while, and then join the other rows.
     """
 
@@ -36,7 +36,7 @@ class TrainingConfig:
     held_fraction: float
     patience: int | None
     tol: float
-    is_steered: bool
+    controls_decay: bool
 
     def scaled(self, rate: float = 1.0, decay: float = 1.0) -> "TrainingConfig":
         """Give these settings with factors on the learning rate and weight decay."""
@@ -51,9 +51,15 @@ class TrainingConfig:
         """Give the values taken for the parameters that may be "auto"."""
         optimizer = self.optimizer
         return Resolved(
-            *(self.rate, optimizer.momentum, optimizer.batch_size),
-            *(optimizer.weight_decay, optimizer.dropout, self.max_iter),
-            *(self.patience is not None, self.patience, self.n_replicas),
+            self.rate,
+            optimizer.momentum,
+            optimizer.batch_size,
+            optimizer.weight_decay,
+            optimizer.dropout,
+            self.max_iter,
+            self.patience is not None,
+            self.patience,
+            self.n_replicas,
         )
 
     def rates(self, begin: float, end: float, n_steps: int) -> np.ndarray:
@@ -79,7 +85,7 @@ def plan_config(
     ``early_stopping`` is still "auto" only where the weight decay may be steered.
     """
     n_rows, n_inputs = sum(sizes), architecture.n_numbers + len(architecture.embeddings)
-    is_steered = params.early_stopping == params.weight_decay == "auto"
+    controls_decay = params.early_stopping == params.weight_decay == "auto"
     chosen: Any = params.with_defaults(
         max_iter=defaults.max_iter(n_rows, n_inputs, preset.effort, n_members),
         learning_rate_init=preset.rate * defaults.LEARNING_RATE,
@@ -92,9 +98,9 @@ def plan_config(
     patience = params.with_defaults(
         n_iter_no_change=max(10, max_iter // 2)
     ).n_iter_no_change
-    is_steered &= max_iter > 3  # It takes a pass to see, and another to act.
+    controls_decay &= max_iter > 3  # It takes a pass to see, and another to act.
     watched = (
-        min(defaults.WATCHED_FRACTION, defaults.WATCHED_ROWS / n_rows) * is_steered
+        min(defaults.WATCHED_FRACTION, defaults.WATCHED_ROWS / n_rows) * controls_decay
     )
     return TrainingConfig(
         optimizer=_plan_optimizer(
@@ -112,7 +118,7 @@ def plan_config(
         else watched,
         patience=int(patience) if chosen.early_stopping else None,
         tol=float(params.tol),
-        is_steered=is_steered,
+        controls_decay=controls_decay,
     )
 
 

@@ -21,7 +21,7 @@ from .shards import count_shards, require_memory, shuffle, shuffle_into_shards
 _SAMPLED_SHARDS = 32  # Each is a sample of all the data, and may have to be loaded.
 
 
-class Part(NamedTuple):
+class TrainingPart(NamedTuple):
     """Data that a network trains on, and the rows that each of its blocks holds.
 
     ``reserved`` may have a mask of each block's rows of positive weight. Those get the
@@ -93,7 +93,7 @@ def _sample(shard: Rows, n_rows: int, seed: int) -> Rows:
 
 
 def encode_data(
-    parts: Sequence[Part],
+    parts: Sequence[TrainingPart],
     validation: Dataset | None,
     encoder: Encoder,
     seed: int,
@@ -123,10 +123,8 @@ def encode_data(
         blocks = [block for block, size in zip(blocks, sizes, strict=True) if size]
         n_bytes = [size * row_bytes for size in sizes if size]
         if mix:
-            count, own_seed = (
-                count_shards(sum(n_bytes), n_replicas, n_rounds),
-                derive(seed, Use.DEAL),
-            )
+            count = count_shards(sum(n_bytes), n_replicas, n_rounds)
+            own_seed = derive(seed, Use.DEAL)
             blocks = shuffle_into_shards(executor, blocks, n_bytes, count, own_seed)
         shard_bytes = max(
             shard_bytes, sum(n_bytes) / len(blocks) if mix else max(n_bytes)

@@ -23,10 +23,10 @@ from .._model.trend import with_trends
 from . import defaults
 from .architecture import plan_architecture, start_network
 from .blending import rescale
-from .callbacks import steering
+from .callbacks import held_out_callbacks
 from .checkpoints import Checkpoint
 from .config import TrainingConfig
-from .data import Part, TrainingData, encode_data
+from .data import TrainingData, TrainingPart, encode_data
 from .divergence import require_useful
 from .holdout import spare_most
 from .jobs import TrainingJob, TrainState
@@ -74,7 +74,7 @@ def fit(
 
     # Encode and mix.
     shards = encode_for(
-        candidates, [Part(data, summary.sizes)], validation, encoder, seed
+        candidates, [TrainingPart(data, summary.sizes)], validation, encoder, seed
     )
     stages = _Stages(candidates, shards, summary, seed, previous, checkpoint, listeners)
     stages.announce()
@@ -137,7 +137,7 @@ def open_checkpoint(
 
 def encode_for(
     candidates: Sequence[Candidate],
-    parts: Sequence[Part],
+    parts: Sequence[TrainingPart],
     validation: Dataset | None,
     encoder: Encoder,
     seed: int,
@@ -222,7 +222,7 @@ class _Stages:
         data: TrainingData,
         reporter: Reporter,
     ) -> list[TrainState]:
-        callbacks = steering(
+        callbacks = held_out_callbacks(
             data.encoder.target.baseline()[1],
             self.summary.n_rows * self.summary.evenness,
         )
@@ -320,7 +320,7 @@ def train_one_pass(
     """Take each of a model's networks through one pass over summarised data."""
     n_replicas = max(config.n_replicas for config in configs)
     shards = encode_data(
-        [Part(data, summary.sizes)],
+        [TrainingPart(data, summary.sizes)],
         None,
         model.encoder,
         seed,

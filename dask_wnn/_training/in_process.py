@@ -30,7 +30,7 @@ def cost(run: Run) -> float:
 def train_in_process(
     runs: Sequence[Run],
     n_passes: int,
-    steers: Sequence[Callable],
+    job_hooks: Sequence[Callable],
     parts: Sequence[Sequence[Rows]] | Mapping[int, Sequence[Rows]],
     validation: Sequence[Rows],
     threads: Threads,
@@ -38,7 +38,7 @@ def train_in_process(
     """Take each job through ``n_passes`` at most, without waiting for the others."""
     order = sorted(range(len(runs)), key=lambda i: -cost(runs[i]))  # Short ones last.
     calls = [
-        (*runs[i], n_passes, steers, parts[runs[i][0].part], validation, threads)
+        (*runs[i], n_passes, job_hooks, parts[runs[i][0].part], validation, threads)
         for i in order
     ]
     states = dict(zip(order, threads.map(_train_job, calls), strict=True))
@@ -68,7 +68,7 @@ def _train_job(
     job: TrainingJob,
     state: TrainState,
     n_passes: int,
-    steers: Sequence[Callable],
+    job_hooks: Sequence[Callable],
     shards: Sequence[Rows],
     validation: Sequence[Rows],
     threads: Threads,
@@ -90,5 +90,5 @@ def _train_job(
             progress = end_round(job, progress, [u for each in sums for u in each])
         network = progress.state.network
         losses = threads.map(validate, [(network, *h) for h in held if state.holds_out])
-        state = end_pass(job, progress, losses, steers)
+        state = end_pass(job, progress, losses, job_hooks)
     return state

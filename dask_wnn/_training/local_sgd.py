@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.split import Folds
-from .._model.network import Loss, Network, count_steps, train
+from .._model.network import Loss, Network, count_steps, run_sgd
 from .._model.rows import Rows
 from .._model.table_change import TableChange, table_change
 from .config import TrainingConfig
@@ -54,10 +54,8 @@ class Round(NamedTuple):
     def slices(self, replica: int, seed: int) -> list["ShardSlice"]:
         """Give a replica's stretches their parts of the schedule, and their seeds."""
         n_rounds, slices, done = count_rounds(self.config), [], 0
-        now, n_all = (
-            self.number * n_rounds + self.position,
-            n_rounds * self.config.max_iter,
-        )
+        now = self.number * n_rounds + self.position
+        n_all = n_rounds * self.config.max_iter
         for shard, start, stop, whole in self.stretches(replica):
             begin = (now + done / self.n_shards) / n_all
             done += stop - start
@@ -138,7 +136,7 @@ def local_step(
     config = state.config(job)
     n_steps = count_steps(len(subset), config.optimizer.batch_size)
     rates = config.rates(*piece.progress, n_steps)
-    network, loss = train(
+    network, loss = run_sgd(
         replica.network, shard, config.optimizer, rates, piece.seed, subset, overwrite
     )
     return Replica(network, replica.loss.plus(loss))
@@ -221,11 +219,9 @@ def add_updates(updates: Iterable[Update], overwrite: bool = False) -> list[Upda
 def end_round(job: TrainingJob, progress: Progress, updates: list[Update]) -> Progress:
     """Average all the replicas, and take a Nesterov step along their mean move."""
     state, total = progress.state, reduce(_add, add_updates(updates))
-    loss, start, velocity = (
-        progress.loss.plus(total.loss),
-        state.network,
-        state.velocity,
-    )
+    loss = progress.loss.plus(total.loss)
+    start = state.network
+    velocity = state.velocity
     if job.config.n_replicas == 1:
         return Progress(replace(state, network=total.network), loss)
     if not total.loss.weight:
@@ -247,9 +243,9 @@ def end_pass(
     job: TrainingJob,
     progress: Progress,
     held: Sequence[Loss],
-    steers: Sequence[Callable[[TrainingJob, TrainState], TrainState]],
+    job_hooks: Sequence[Callable[[TrainingJob, TrainState], TrainState]],
 ) -> TrainState:
-    """Record a pass's losses, from ``held`` in the order of the shards, and steer."""
+    """Record a pass's losses, ``held`` in the shards' order, and run the hooks."""
     state, loss = progress
     require_finite(state.network, Loss(loss.mean), job.config)
     total = reduce(Loss.plus, held, Loss())
@@ -258,6 +254,6 @@ def end_pass(
         losses=(*state.losses, loss.mean),
         validation_losses=state.validation_losses + (total.mean,) * (total.weight > 0),
     )
-    for steer in steers:
-        state = steer(job, state)
+    for hook in job_hooks:
+        state = hook(job, state)
     return state

@@ -67,10 +67,8 @@ class ProgressBar:
     def start(self, n_passes: int) -> None:
         from tqdm.auto import tqdm
 
-        self._bar, self._started = (
-            tqdm(total=n_passes, unit="pass"),
-            time.perf_counter(),
-        )
+        self._bar = tqdm(total=n_passes, unit="pass")
+        self._started = time.perf_counter()
 
     def report(self, report: PassReport) -> bool:
         self._n_rows += report.n_rows

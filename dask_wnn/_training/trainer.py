@@ -19,9 +19,12 @@ def train(
     states = [TrainState(job.network) for job in jobs]
     for callback in callbacks:
         states = callback.on_start(jobs, states)
-    steers = [callback.steer for callback in _overriding(callbacks, "steer")]
+    job_hooks = [
+        callback.on_job_pass_end
+        for callback in _overriding(callbacks, "on_job_pass_end")
+    ]
     watchers = _overriding(callbacks, "on_pass_end")
-    cluster = ClusterTrainer(data, steers) if data.executor.has_cluster() else None
+    cluster = ClusterTrainer(data, job_hooks) if data.executor.has_cluster() else None
     while going := [i for i, job in enumerate(jobs) if not states[i].is_over(job)]:
         runs = [(jobs[i], states[i]) for i in going]
         n_passes = 1 if watchers else max(job.config.max_iter for job in jobs)
@@ -29,7 +32,7 @@ def train(
             passed = cluster.train(runs, n_passes)
         else:
             shards, threads = (data.parts, data.validation), data.executor.threads
-            passed = train_in_process(runs, n_passes, steers, *shards, threads)
+            passed = train_in_process(runs, n_passes, job_hooks, *shards, threads)
         states = list(states)
         for i, state in zip(going, passed, strict=True):
             states[i] = state

@@ -87,15 +87,11 @@ class Trials:
     def _hold_out(
         self, data: TrainingData, sample: Rows
     ) -> tuple[list[Folds], list[Rows]]:
-        executor, encoder, step = (
-            data.executor,
-            data.encoder,
-            N_FOLDS // defaults.N_HOLD_OUTS,
-        )
-        cutoff, count = (
-            _find_cutoff(sample, encoder),
-            _count_hold_outs(encoder, len(sample)),
-        )
+        executor = data.executor
+        encoder = data.encoder
+        step = N_FOLDS // defaults.N_HOLD_OUTS
+        cutoff = _find_cutoff(sample, encoder)
+        count = _count_hold_outs(encoder, len(sample))
         assert sample.folds is not None
         sizes = np.bincount(sample.folds // step, minlength=defaults.N_HOLD_OUTS)
         # A few large groups can leave a fifth empty, or fill it with most of the rows.

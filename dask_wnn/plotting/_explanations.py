@@ -162,10 +162,8 @@ def plot_contributions(
         names.append(f"{n_others:,} other column{'s' * (n_others > 1)}")
         steps, colours = np.append(steps, parts.sum() - steps.sum()), [*colours, _REST]
 
-    ax, ends = (
-        axes_or_new(ax, (_WIDTH, 1.4 + _BAR * len(steps))),
-        baseline + steps.cumsum(),
-    )
+    ax = axes_or_new(ax, (_WIDTH, 1.4 + _BAR * len(steps)))
+    ends = baseline + steps.cumsum()
     bars = ax.barh(range(len(steps)), steps, 0.7, ends - steps, color=colours)
     labels = [f"{'−' if step < 0 else '+'}{_number(abs(step))}" for step in steps]
     ax.bar_label(bars, labels, padding=3, fontsize="small", bbox=_BACKING)

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dask_wnn._data.containers import as_features, join_rows, take_rows
 from dask_wnn._data.dataset import Dataset, executor_for
-from dask_wnn._data.schema import Schema
 from dask_wnn._data.summaries import summarise_data
 from dask_wnn._data.words import count_words
+from tests.data.schemas import infer
 
 DENSE = np.array([[0, 2.0, 0, -1], [0, 0, 0, 0], [3, 4, 0, 0]])
 FORMS = {
@@ -50,7 +50,7 @@ def test_any_sparse_format_gives_its_cells_and_their_sums(form, regressor):
     turned = join_rows(take_rows(X, np.array([2])), take_rows(X, slice(0, 2)))
     found = summary.schema.read(as_features(turned)).bag
     assert_array_equal(found.toarray(), DENSE[[2, 0, 1]])
-    assert_array_equal(Schema.infer(DENSE).read(as_features(X)).numbers, DENSE)
+    assert_array_equal(infer(DENSE).read(as_features(X)).numbers, DENSE)
 
 
 def test_infinity_in_a_sparse_matrix_is_refused_by_column(regressor):

@@ -16,7 +16,7 @@ from numba.core import event
 from numpy.testing import assert_array_equal
 from sklearn.metrics import r2_score
 
-from dask_wnn._data.schema import Schema
+from tests.data.schemas import infer
 
 RETYPINGS = {
     "objects": lambda X: X.astype(object),
@@ -145,7 +145,7 @@ def test_dates_and_durations_become_seconds():
             "for": pd.to_timedelta(["90s", None]),
         }
     )
-    assert_array_equal(Schema.infer(X).read(X).numbers, [[86400, 90], [np.nan] * 2])
+    assert_array_equal(infer(X).read(X).numbers, [[86400, 90], [np.nan] * 2])
 
 
 @pytest.mark.parametrize(

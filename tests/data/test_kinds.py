@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dask_wnn._data.containers import as_features
 from dask_wnn._data.schema import Schema
+from tests.data.schemas import infer
 
 N = 300
 WHOLE = np.arange(N) * 37 - 500
@@ -77,8 +78,8 @@ QUANTITIES = {
 def test_quantities_are_read_alike_in_bulk_and_row_by_row(name):
     column, kind, expected = QUANTITIES[name]
     X = frame(column)
-    schema = Schema.infer(X)
-    assert schema.kinds == Schema.infer(X[:40]).kinds == (kind,)
+    schema = infer(X)
+    assert schema.kinds == infer(X[:40]).kinds == (kind,)
     assert_allclose(schema.read(X).numbers[:, 0], expected, rtol=1e-12)
     for few in X[:3], as_features(X[:3].to_dict("records")):
         assert_allclose(schema.read(few).numbers[:, 0], expected[:3], rtol=1e-12)
@@ -87,7 +88,7 @@ def test_quantities_are_read_alike_in_bulk_and_row_by_row(name):
 @pytest.mark.parametrize("gap", ["", " ", "n/a", "?", "NULL", "-", None, np.nan, pd.NA])
 def test_placeholders_among_numbers_are_missing(gap):
     X = frame(objects([gap, *FRACTIONS.astype(str)]))
-    schema = Schema.infer(X)
+    schema = infer(X)
     assert (schema.kinds, schema.categorical) == (("number",), [])
     assert_array_equal(schema.read(X).numbers[:, 0], [np.nan, *FRACTIONS])
 
@@ -104,7 +105,7 @@ def test_placeholders_among_numbers_are_missing(gap):
     ids=["codes", "a word", "a word among objects", "versions", "a word among dates"],
 )
 def test_what_may_be_amounts_or_labels_is_read_as_both(column):
-    schema = Schema.infer(frame(column))
+    schema = infer(frame(column))
     assert schema.numeric == schema.categorical == [0]
     keys = schema.read(frame(column)).keys
     assert len(set(keys.texts[keys.codes[:, 0]])) == len(column)
@@ -125,7 +126,7 @@ LABELS = {
 
 @pytest.mark.parametrize("name", LABELS)
 def test_labels_are_categories(name):
-    assert Schema.infer(frame(LABELS[name])).kinds == ("category",)
+    assert infer(frame(LABELS[name])).kinds == ("category",)
 
 
 def test_all_unclear_columns_are_refused_in_one_error():
@@ -148,7 +149,7 @@ def test_all_unclear_columns_are_refused_in_one_error():
         }
     )
     with pytest.raises(ValueError, match="to_numeric") as error:
-        Schema.infer(X.assign(fine=1.0))
+        infer(X.assign(fine=1.0))
     assert all(f"Column {name!r}" in str(error.value) for name in X)
     assert "'fine'" not in str(error.value)
 
@@ -156,14 +157,14 @@ def test_all_unclear_columns_are_refused_in_one_error():
 @pytest.mark.parametrize("rows", [slice(1), slice(None)])
 def test_zoned_and_naive_times_do_not_mix(rows):
     zoned, naive = frame(ZONED), frame(MOMENTS)
-    assert Schema.infer(zoned).zones == ("Asia/Tokyo",)
-    assert Schema.infer(frame(ZONED.astype(str))).zones == ("+09:00",)
-    assert Schema.infer(naive).zones == (None,)
+    assert infer(zoned).zones == ("Asia/Tokyo",)
+    assert infer(frame(ZONED.astype(str))).zones == ("+09:00",)
+    assert infer(naive).zones == (None,)
     for first, later in (zoned, naive), (naive, zoned), (naive, zoned.astype(str)):
         with pytest.raises(ValueError, match=r"Column 'x'.*time zone"):
-            Schema.infer(first).read(later[rows])
+            infer(first).read(later[rows])
     elsewhere = frame(ZONED.tz_convert("America/Lima"))[rows]
-    assert_array_equal(Schema.infer(zoned).read(elsewhere).numbers[:, 0], SECONDS[rows])
+    assert_array_equal(infer(zoned).read(elsewhere).numbers[:, 0], SECONDS[rows])
 
 
 cells = st.sampled_from(
@@ -178,7 +179,7 @@ def test_neither_order_nor_cuts_change_the_evidence(values, size):
     profiles = blank.profiles
     for start in range(0, len(X), size):
         profiles = blank.source(backwards[start : start + size]).add_to(profiles)
-    assert blank.with_profiles(profiles) == Schema.infer(X)
+    assert blank.with_profiles(profiles) == infer(X)
 
 
 def test_partitions_that_alone_suggest_other_kinds_give_the_kinds_of_all(regressor):
@@ -217,4 +218,4 @@ def test_dates_before_and_after_pandas_nanoseconds_are_read():
     days = [datetime.date(1500, 1, 1), datetime.date(9999, 12, 31)] * 100
     expected = [86_400 * (day - datetime.date(1970, 1, 1)).days for day in days]
     for X in frame(days), frame([*map(str, days)]):
-        assert_array_equal(Schema.infer(X).read(X).numbers[:, 0], expected)
+        assert_array_equal(infer(X).read(X).numbers[:, 0], expected)

@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 
 from dask_wnn import load, save
 from dask_wnn._data.containers import as_features, join_rows, take_rows
-from dask_wnn._data.schema import Schema
 from dask_wnn._io.format.columns import pack_table, unpack_table
+from tests.data.schemas import infer
 
 VALUES = np.arange(12.0).reshape(4, 3)
 LABELS = {
@@ -32,7 +32,7 @@ def texts(table):
 @pytest.mark.parametrize("name", LABELS)
 def test_columns_are_matched_by_any_kind_of_label(name):
     X = pd.DataFrame(VALUES, columns=LABELS[name])
-    schema = Schema.infer(X)
+    schema = infer(X)
     for same in X.iloc[:, [2, 0, 1]], X.iloc[:, ::-1].to_dict("records"), VALUES:
         assert_array_equal(schema.read(as_features(same)).numbers, VALUES)
     for other in X.iloc[:, 1:], X.iloc[:, [0, 1, 1]], VALUES[:, :2], np.ones((1, 4)):
@@ -70,7 +70,7 @@ def test_every_partition_is_checked(regressor):
 
 @pytest.mark.parametrize("n_rows", [1, 100])
 def test_records_may_lack_or_add_keys_but_not_misspell_them(n_rows):
-    schema = Schema.infer(as_features([{"a": 1, "b": "x"}, {"a": 2, "b": "y", "c": 3}]))
+    schema = infer(as_features([{"a": 1, "b": "x"}, {"a": 2, "b": "y", "c": 3}]))
 
     def read(record):
         table = schema.read(as_features([record] * n_rows))
@@ -97,13 +97,13 @@ def test_string_views_with_gaps_are_read_as_other_text(repeats):
     texts = ["north", None, "south"] * repeats
     views = pd.arrays.ArrowExtensionArray(pa.array(texts, pa.string_view()))
     X = pd.DataFrame({"site": views})
-    keys = Schema.infer(X).read(X).keys
+    keys = infer(X).read(X).keys
     assert keys.texts[keys.codes[:, 0]].tolist() == [text or "" for text in texts]
 
 
 def follow(*records):
     """Read records one at a time, as a stream does."""
-    schema = Schema.infer(as_features(records[:1]))
+    schema = infer(as_features(records[:1]))
     tables = []
     for record in records:
         tables.append(schema.read(as_features([record]), grow=True))
@@ -123,7 +123,7 @@ def test_a_stream_of_single_records_ends_with_the_kinds_of_all():
     ]
     tables = follow(*records)
     schema = tables[-1].schema
-    assert schema.kinds == Schema.infer(as_features(records)).kinds
+    assert schema.kinds == infer(as_features(records)).kinds
     assert schema.kinds == ("number", "date", "category", "text", "number", "number")
     assert schema.zones[schema.numeric.index(1)] == "UTC"
 

@@ -217,10 +217,8 @@ def test_a_target_of_zeros_is_predicted_exactly(params, numbers, regressor):
 
 @pytest.mark.parametrize("lazy", [False, True])
 def test_target_columns_are_matched_by_name(lazy, numbers, regressor):
-    X, y = (
-        pd.DataFrame(numbers[0]),
-        pd.DataFrame({"a": numbers[1], 7: 9 * numbers[0][:, 3]}),
-    )
+    X = pd.DataFrame(numbers[0])
+    y = pd.DataFrame({"a": numbers[1], 7: 9 * numbers[0][:, 3]})
     wrap = (lambda frame: dd.from_pandas(frame, 2)) if lazy else (lambda frame: frame)
     model, swapped = regressor().fit(X, y), wrap(y[[7, "a"]])
     assert model.score(wrap(X), swapped) == pytest.approx(model.score(X, y))

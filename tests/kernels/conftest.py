@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import random_array
 from scipy.special import expit, logsumexp
 
-from dask_wnn._model.network import Network, OptimizerConfig, predict, train
+from dask_wnn._model.network import Network, OptimizerConfig, predict, run_sgd
 from dask_wnn._model.rows import Inputs, Rows
 
 FUNCTIONS = {
@@ -122,7 +122,7 @@ def step(network, rows, solver="adam", rate=0.0, momentum=0.0, decay=0.0, **opti
     """Train on all the rows as one batch."""
     dropouts = (options.pop("dropout", 0.0),) * len(network.architecture.hidden)
     optimizer = OptimizerConfig(solver, len(rows), momentum, decay, dropouts, True)
-    return train(network, rows, optimizer._replace(**options), np.array([rate]), 1)
+    return run_sgd(network, rows, optimizer._replace(**options), np.array([rate]), 1)
 
 
 def kernel_gradient(network, rows, **options):

@@ -14,7 +14,7 @@ from dask_wnn._model.network import (
     outputs,
     predict,
     predict_blend,
-    train,
+    run_sgd,
 )
 from dask_wnn._model.rows import Inputs, Rows
 
@@ -97,14 +97,14 @@ def test_a_subset_out_of_range(case, subset):
     with pytest.raises(IndexError, match="out of range"):
         evaluate(*case, subset)
     with pytest.raises(IndexError, match="out of range"):
-        train(*case, ADAM, np.ones(1), 0, subset)
+        run_sgd(*case, ADAM, np.ones(1), 0, subset)
 
 
 def test_too_few_rates_or_chances(case):
     with pytest.raises(ValueError, match="rates"):
-        train(*case, ADAM, np.ones(1), 0)
+        run_sgd(*case, ADAM, np.ones(1), 0)
     with pytest.raises(ValueError, match="dropout"):
-        train(*case, ADAM._replace(dropout=()), np.ones(2), 0)
+        run_sgd(*case, ADAM._replace(dropout=()), np.ones(2), 0)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 
 from dask_wnn._kernels.layout import Architecture
-from dask_wnn._model.network import evaluate, initialise, predict, train
+from dask_wnn._model.network import evaluate, initialise, predict, run_sgd
 from dask_wnn._model.objectives import Classification, Regression
 from dask_wnn._model.optimizer import OptimizerConfig
 from dask_wnn._model.rows import Inputs, Rows
@@ -78,7 +78,13 @@ def test_loss_and_gradient(task, y, reference):
     objective = task.objective(task.summarise(y, weights))
     targets = objective.encode(y)[0]
     shape = Architecture(
-        *(2, (), (3,), ("tanh",), objective.n_outputs, objective.loss, True),
+        2,
+        (),
+        (3,),
+        ("tanh",),
+        objective.n_outputs,
+        objective.loss,
+        True,
         loss_parameters=objective.loss_parameters,
     )
     network = initialise(shape, 0)
@@ -95,7 +101,7 @@ def test_loss_and_gradient(task, y, reference):
 
     # A step of plain descent moves each skip weight by its gradient.
     descent = OptimizerConfig("sgd", N_ROWS, 0.0, 0.0, (0.0,), False)
-    stepped, _ = train(network, rows, descent, np.array([0.01]), 0)
+    stepped, _ = run_sgd(network, rows, descent, np.array([0.01]), 0)
     slopes = (network.array("skip") - stepped.array("skip")) / 0.01
     for (output, column), slope in np.ndenumerate(slopes):
         nudge = 1e-6 * np.outer(X[:, column], np.arange(z.shape[1]) == output)

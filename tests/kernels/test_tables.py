@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from dask_wnn._io.format.network import pack_network, unpack_network
 from dask_wnn._kernels.layout import Architecture, Ramp
-from dask_wnn._model.network import OptimizerConfig, initialise, outputs, train
+from dask_wnn._model.network import OptimizerConfig, initialise, outputs, run_sgd
 from dask_wnn._model.rows import Rows
 from dask_wnn._model.table_change import table_change
 
@@ -33,7 +33,9 @@ def unused_entries(rows):
 def test_untouched_entries_decay_at_every_step(kernels, table_decay):
     network, rows = kernels.make(SHAPE, 40)
     rates = np.linspace(0.01, 0.03, 10)
-    trained, _ = train(network, rows, ADAM._replace(table_decay=table_decay), rates, 0)
+    trained, _ = run_sgd(
+        network, rows, ADAM._replace(table_decay=table_decay), rates, 0
+    )
     factor = np.prod(1 / (1 + rates * 0.5 * table_decay))
     for name, unused in unused_entries(rows).items():
         expected = network.array(name)[unused] * factor
@@ -43,9 +45,9 @@ def test_untouched_entries_decay_at_every_step(kernels, table_decay):
 def test_lazy_decay_trains_as_decay_after_each_step_does(kernels):
     network, rows = kernels.make(SHAPE, 1)
     rates, optimizer = np.full(30, 0.02), ADAM._replace(batch_size=1, table_decay=100)
-    at_once, _ = train(network, rows[np.zeros(30, int)], optimizer, rates, 0)
+    at_once, _ = run_sgd(network, rows[np.zeros(30, int)], optimizer, rates, 0)
     for rate in rates:
-        network, _ = train(network, rows, optimizer, rate[None], 0)
+        network, _ = run_sgd(network, rows, optimizer, rate[None], 0)
     assert_allclose(at_once.tables, network.tables, atol=1e-5)
 
 
@@ -65,8 +67,8 @@ def test_entries_follow_their_equation(kernels):
 def test_overwriting_gives_the_same_network_in_the_same_memory(kernels):
     network, rows = kernels.make(SHAPE, 40)
     arguments = rows, ADAM, np.full(10, 0.01), 0
-    expected, _ = train(network, *arguments)
-    trained, _ = train(network, *arguments, overwrite=True)
+    expected, _ = run_sgd(network, *arguments)
+    trained, _ = run_sgd(network, *arguments, overwrite=True)
     assert trained.tables is network.tables
     assert_array_equal(trained.tables, expected.tables)
     assert_array_equal(trained.state, expected.state)
@@ -74,8 +76,8 @@ def test_overwriting_gives_the_same_network_in_the_same_memory(kernels):
 
 def test_changes_hold_only_touched_entries_and_add_up_to_the_mean(kernels):
     start, rows = kernels.make(SHAPE, 40)
-    first, _ = train(start, rows[:20], ADAM, np.full(5, 0.01), 0)
-    second, _ = train(start, rows[20:], ADAM, np.full(5, 0.03), 0)
+    first, _ = run_sgd(start, rows[:20], ADAM, np.full(5, 0.01), 0)
+    second, _ = run_sgd(start, rows[20:], ADAM, np.full(5, 0.03), 0)
     change = table_change(start, first).times(0.25)
     change = change.plus(table_change(start, second).times(0.75))
     expected = 0.25 * first.tables + 0.75 * second.tables
@@ -101,7 +103,7 @@ def test_a_bag_learns_as_well_as_tuned_logistic_regression():
     rows = Rows(y[:, None].astype(np.float32), X)
     optimizer = ADAM._replace(batch_size=100, table_noise=4000**-0.5)
     for seed, rates in enumerate(np.linspace(0.01, 0, 800).reshape(20, 40)):
-        network, _ = train(network, rows[:4000], optimizer, rates, seed << 32)
+        network, _ = run_sgd(network, rows[:4000], optimizer, rates, seed << 32)
     assert log_loss(y[4000:], expit(outputs(network, rows[4000:]))) < 1.05 * best
 
 
@@ -130,10 +132,8 @@ def test_a_stored_network_learns_on_alike(kernels, store):
     }
     network, rows = kernels.make(replace(SHAPE, **changes), 40)
     arguments = rows, ADAM, np.full(10, 0.01), 0
-    network, _ = train(network, *arguments)
-    (expected, _), (found, _) = (
-        train(network, *arguments),
-        train(store(network), *arguments),
-    )
+    network, _ = run_sgd(network, *arguments)
+    expected, _ = run_sgd(network, *arguments)
+    found, _ = run_sgd(store(network), *arguments)
     assert found.architecture == expected.architecture
     assert_array_equal(outputs(found, rows), outputs(expected, rows))

@@ -41,7 +41,7 @@ def test_predictions_within_the_range_are_the_networks_own(line):
     encoder = replace(line._model.encoder, extrapolation=None)
     plain, table = replace(line._model, encoder=encoder), encoder.schema.read(X)
     assert_array_equal(
-        plain.respond(encoder.inputs(table), "predictions"), line.predict(X)
+        plain.predict(encoder.inputs(table), "predictions"), line.predict(X)
     )
 
 

@@ -93,7 +93,8 @@ def _build():
         ),
         "learner": _stream(
             WNNClassifier((6,), random_state=0),
-            *(X, labels),
+            X,
+            labels,
             checkpoint="checkpoint.wnn",
             checkpoint_every=10,
         ),

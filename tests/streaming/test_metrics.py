@@ -132,8 +132,14 @@ def test_weighted_class_tallies_judge_the_positive_label(pos_label):
     truth, predicted = (np.arange(3)[:, None] == c for c in (codes, chances.argmax(0)))
     tally = merged(
         ClassTally.of(
-            *(classes, False, truth[:, rows], predicted[:, rows], chances[:, rows]),
-            *(True, weights[rows], pos_label),
+            classes,
+            False,
+            truth[:, rows],
+            predicted[:, rows],
+            chances[:, rows],
+            True,
+            weights[rows],
+            pos_label,
         )
         for rows in np.split(np.arange(400), [1, 150])
     )

@@ -241,10 +241,8 @@ def curved(n_rows, rng):
     ids=["still", "idle", "quiet", "loud"],
 )
 def test_a_stream_recovers_from_a_spell_at_another_scale(n_before, gain, target_gain):
-    rng, learner = (
-        np.random.default_rng(0),
-        SlidingWindowLearner(WNNRegressor(random_state=0)),
-    )
+    rng = np.random.default_rng(0)
+    learner = SlidingWindowLearner(WNNRegressor(random_state=0))
     for i in range(300):
         X, y = curved(50, rng)
         in_spell = n_before <= i < n_before + 15

@@ -92,10 +92,8 @@ def test_groups_are_routed():
 def test_a_group_of_most_rows_is_not_held_out(n_members, n_others, chunks):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 3))
-    y, groups = (
-        2 * X[:, 0] + rng.normal(10, 0.1, 200),
-        np.arange(200).clip(max=n_others),
-    )
+    y = 2 * X[:, 0] + rng.normal(10, 0.1, 200)
+    groups = np.arange(200).clip(max=n_others)
     for seed in range(8 if n_members == 1 else 2):
         model = WNNRegressor(n_members=n_members, random_state=seed)
         assert model.fit(da.from_array(X, chunks), y, groups=groups).score(X, y) > 0.98

@@ -45,7 +45,10 @@ class Converter:
             return [*operator.outputs]
 
         update_registered_converter(
-            *(kind, alias, self.shape_outputs, self.convert),
+            kind,
+            alias,
+            self.shape_outputs,
+            self.convert,
             parser=parse,
             options={"zipmap": [True, False]},
         )

@@ -15,7 +15,7 @@ from scipy.sparse import coo_array, csr_array, vstack
 
 from ..._data.containers import Features
 from ..encoder import Encoder
-from ..predictor import Model, respond_in_pieces
+from ..predictor import Model, predict_in_pieces
 from ..rows import Inputs
 from .folding import FoldedModel
 from .mixing import mix_bag, mix_columns, stretches
@@ -69,10 +69,8 @@ def _sampled_plan(n_players: int, n_backgrounds: int) -> Plan:
     ranks = np.vstack([forward, n_players - 1 - forward])
     orders, sizes = np.divmod(np.arange(len(ranks) * (n_players + 1)), n_players + 1)
     empty = np.flatnonzero(sizes == 0)
-    before, players = (
-        (ranks + empty[:, None]).ravel(),
-        np.indices(ranks.shape)[1].ravel(),
-    )
+    before = (ranks + empty[:, None]).ravel()
+    players = np.indices(ranks.shape)[1].ravel()
     weights = coo_array(
         (
             np.repeat([1, -1, 1], [len(before), len(before), len(empty)]) / len(ranks),
@@ -111,11 +109,11 @@ class Explainer:
         """Give the (rows, columns then baseline) contributions; sparse if X is."""
         schema = self.encoder.schema
         if not schema.n_sparse:
-            return respond_in_pieces(X, self, "margins", n_jobs)
+            return predict_in_pieces(X, self, "margins", n_jobs)
         tables = (schema.read(X, rows) for rows in schema.pieces(X) or [slice(0)])
         return vstack([self._of_cells(self.encoder.inputs(t)) for t in tables], "csr")
 
-    def respond(self, inputs: Inputs, method: str) -> np.ndarray:
+    def predict(self, inputs: Inputs, method: str) -> np.ndarray:
         """Explain rows whose players are the user's columns."""
         owners, columns = self.encoder.input_columns, used_columns(self.encoder)
         result = np.zeros((inputs.n_rows, self.encoder.schema.n_columns + 1))
@@ -187,10 +185,8 @@ class Explainer:
         values = np.empty((len(plan.sizes), n_rows))
         cells = own.size + len(entry_players) + n_rows * self.encoder.target.n_outputs
         for part in stretches(len(values), cells):
-            members, others = (
-                plan.members(part),
-                self.background[:, plan.backgrounds[part]],
-            )
+            members = plan.members(part)
+            others = self.background[:, plan.backgrounds[part]]
             columns = mix_columns(own, others[:, :, None], members[:, players].T)
             mixed = None if bag is None else mix_bag(bag, members[:, entry_players])
             outputs = self.model.outputs(Inputs(columns, mixed, columns.shape[1]))
