@@ -35,7 +35,7 @@ def equal_shares(evidence, *_):
 
 WITHOUT = {
     "nothing": ExitStack,
-    "the blend: the best preset alone": lambda: patch.object(
+    "the blend: one network, no trials": lambda: patch.object(
         defaults, "n_members", lambda n_rows: 1
     ),
     "weights from held-out rows": lambda: patch.object(blending, "weigh", equal_shares),

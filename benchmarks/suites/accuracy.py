@@ -4,8 +4,7 @@ Error is the percentage of wrong labels, or the RMSE. We and LightGBM get raw fr
 the MLP and the linear models get imputed, one-hot and standardised features, and
 standardised targets. Every fit has one core. Time series are tested on their last
 fifth, small and wide sets over folds, and the others on one random fifth. The defaults
-were chosen on rows of phoneme, pendigits, spambase, satimage, california_housing,
-cpu_act, kin8nm and pol, among other tables.
+were chosen on rows of most of these tables, so expect a smaller lead on new ones.
 """
 
 from itertools import product
@@ -56,7 +55,7 @@ MODELS = {
 def run(settings):
     # Data sets, models and splits; the slowest first, so that the cores end together.
     plan = {
-        "large": (["covertype", "mnist"], [OURS, LONE], 1),
+        "large": (["flights_3m", "covertype", "mnist"], [OURS, LONE], 1),
         "tabular": (CLASSIFICATION + REGRESSION, [OURS, LONE, "MLP", "LightGBM"], 1),
         "awkward": (AWKWARD, [OURS, LONE, "LightGBM"], 1),
         "small": ([*WIDE, *BUNDLED], [OURS, LONE, "linear"], 3),
@@ -71,6 +70,8 @@ def run(settings):
     for kind, (names, models, _) in plan.items():
         names = settings.pick(names, names[-1:])
         write_table(settings, f"accuracy-{kind}", compare(errors, times, names, models))
+    rows = times.reindex(columns=[*MODELS]).reset_index().to_dict("records")
+    write_table(settings, "accuracy-seconds", rows)
 
 
 def evaluate(settings, name, model_name, number):

@@ -1,8 +1,7 @@
 """A default fit on two cores against one, on generated tables of 17 features.
 
 The serial share is the CPU time of the calling thread, which waits while the others
-work, over that of the whole fit on two cores. The largest table gets two passes, which
-keeps the suite short and counts against it, since preparing the data weighs more.
+work, over that of the whole fit on two cores.
 """
 
 import time
@@ -16,9 +15,9 @@ from ..harness.timing import seconds
 # Rows, parameters, and the fits of which the quickest counts.
 CASES = [
     (3000, {}, 3),
-    (10_000, {}, 1),
+    (10_000, {}, 3),
     (100_000, {}, 1),
-    (1_000_000, {"max_iter": 2}, 1),
+    (1_000_000, {}, 1),
 ]
 
 
@@ -28,7 +27,6 @@ def run(settings):
     rows = [
         {
             "rows": case[0],
-            "passes": case[1].get("max_iter", "default"),
             "one core, s": alone,
             "two cores, s": together,
             "speed-up": alone / together,

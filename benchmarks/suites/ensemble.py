@@ -21,7 +21,7 @@ from ..harness.processes import on_each_core
 from ..harness.tables import write_table
 from ..harness.timing import seconds
 
-TABLES = ["satimage", "spambase", "phoneme"]
+TABLES = ["letter", "magic", "pendigits", "satimage", "spambase", "phoneme"]
 BLEND = "default `WNNClassifier`"
 Ensemble = partial(ReorderingEnsembleClassifier, random_state=0)
 MODELS = {

@@ -115,7 +115,9 @@ def deviances(split, power, settings):
 def explanations(settings):
     n_rows = settings.pick(1000, 20)
     X, y = make_friedman1(10 * n_rows, 30, noise=1, random_state=0)
-    models = {n: WNNRegressor(n_members=n, random_state=0).fit(X, y) for n in (1, 5)}
+    models = {
+        n: WNNRegressor(n_members=n, random_state=0).fit(X, y) for n in (1, "auto")
+    }
     calls = {n: lambda m=model: m.explain(X[:n_rows]) for n, model in models.items()}
     return [
         {"rows × columns": f"{n_rows:,} × 30", "networks": models[n].n_members_}

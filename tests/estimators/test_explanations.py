@@ -162,7 +162,9 @@ def test_a_wide_table_is_ranked_and_explained():
     X = np.random.default_rng(0).normal(size=(400, 600))
     model = regressor().fit(X, X[:, [5, 300, 599]].sum(axis=1))
     assert sorted(model.feature_importances_.argsort()[-3:]) == [5, 300, 599]
-    assert np.count_nonzero(model.feature_importances_) > 300
+    # Columns that were not shuffled count too, unless the lasso has cut them off.
+    is_read = model.coefs_[0][:600].any(axis=1)
+    assert is_read.sum() > 100 and model.feature_importances_[is_read].all()
     assert_allclose(model.explain(X[:3]).sum(axis=1), model.predict(X[:3]))
 
 

@@ -83,6 +83,7 @@ def _build():
     return {
         "classifier": WNNClassifier(**SMALL).fit(X, labels),
         "regressor": WNNRegressor(**SMALL).fit(X, y),
+        "blend": WNNClassifier((6,), n_members=3, random_state=0).fit(X, labels),
         "multilabel": WNNClassifier(**SMALL).fit(numbers, np.c_[y > 1, y > 2]),
         "ids": WNNRegressor(**SMALL | {"max_iter": 2}).fit(many, np.tile(y, 200)),
         "ensemble": ReorderingEnsembleClassifier(
