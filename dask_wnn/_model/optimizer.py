@@ -33,6 +33,7 @@ class OptimizerConfig(NamedTuple):
     ``table_decay`` is a factor on the tables' weight decay. ``table_noise`` is the
     deviation of noise on the amount of every entry, present or not. It is a ridge
     penalty that later layers cannot undo; about 1 / sqrt(rows) suits most data.
+    ``fading`` is a factor on the pace at which ramps and tables fade.
     """
 
     solver: str
@@ -46,6 +47,7 @@ class OptimizerConfig(NamedTuple):
     group_lasso: float = 0.0
     table_decay: float = 1.0
     table_noise: float = 0.0
+    fading: float = 1.0
 
 
 def _factors(
@@ -94,8 +96,10 @@ def spell_out(
         "adaptive": adaptive,
         "beta_2": _BETA_2,
         "epsilon": _EPSILON,
-        "ramp_fading": _RAMP_FADING * factors["input_dilations"][0],
-        "table_fading": _TABLE_FADING * factors["table_dilations"][0],
+        "ramp_fading": _RAMP_FADING * optimizer.fading * factors["input_dilations"][0],
+        "table_fading": _TABLE_FADING
+        * optimizer.fading
+        * factors["table_dilations"][0],
         "faded": _FADED,
         # Entries have no momentum, so SGD takes at once all that it would add up to.
         "table_pace": _TABLE_PACE if adaptive else 1 / (1 - optimizer.momentum),

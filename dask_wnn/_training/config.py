@@ -163,6 +163,7 @@ def _plan_optimizer(
         float(chosen.weight_decay),
         per_layer(chosen.dropout, len(architecture.hidden), "dropout"),
         params.scaling is not None,
+        fading=preset.fading,
     )
     # Penalties are measured in Adam's steps, and no weight decay means none at all.
     if preset == UNPENALISED or not (is_adaptive and chosen.weight_decay):

@@ -121,6 +121,7 @@ def plan_warm_start(
     for network, was in zip(model.networks, previous.resolved, strict=True):
         own = params.with_defaults(weight_decay=was.weight_decay)
         preset = PRESETS.get(was.preset, SINGLE_NETWORK).eased(summary.evenness)
+        preset = preset.grown(defaults.growth(summary.n_rows))
         config = plan_config(
             own, network.architecture, summary.sizes, preset, len(model.networks)
         )

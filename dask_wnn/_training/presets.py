@@ -7,14 +7,15 @@ blend, among random networks on two dozen public tables.
 
 from typing import NamedTuple
 
-_GROWN_HIDDEN = 192, 96
+_GROWN_HIDDEN, _GROWN_RAMPS = (192, 96), 16
+_GROWN_FADING = 0.2  # So many rows prove an effect that no single batch shows.
 
 
 class Preset(NamedTuple):
     """One kind of network.
 
-    ``effort``, ``decay`` and ``rate`` are factors on the automatic passes, weight decay
-    and learning rate.
+    ``effort``, ``decay``, ``rate`` and ``fading`` are factors on the automatic passes,
+    weight decay and learning rate, and on the pace at which idle inputs fade.
     ``lasso`` and ``group_lasso`` are in standard errors of a gradient: a weight, or an
     input's whole column of them, stays at zero unless the data pulls harder than that.
     ``table_ridge`` holds back the vectors of categories and words likewise.
@@ -42,6 +43,7 @@ class Preset(NamedTuple):
     eases: bool = False
     rate: float = 1.0
     dropout: float = 0.0
+    fading: float = 1.0
 
     def lengthened(self) -> "Preset":
         """Train for longer than a trial can afford, at about the same total decay."""
@@ -50,7 +52,7 @@ class Preset(NamedTuple):
     def grown(self, share: float) -> "Preset":
         """Move a ``share`` of the way to the network that very many rows deserve.
 
-        A sample cannot show what more units and passes would gain on all the rows.
+        A sample cannot show what more units, ramps and passes gain on all the rows.
         The penalties and the choice of inputs, which it does show, are kept.
         """
         if not share:
@@ -60,7 +62,9 @@ class Preset(NamedTuple):
         return self._replace(
             hidden=(*(round(a + share * (b - a)) for a, b in widths), *deeper),
             effort=self.effort + share * (1 - self.effort),
+            n_ramps=self.n_ramps + round(share * max(_GROWN_RAMPS - self.n_ramps, 0)),
             rate=self.rate ** (1 - share),
+            fading=_GROWN_FADING**share,
         )
 
     def eased(self, evenness: float) -> "Preset":
