@@ -6,7 +6,7 @@ project = "dask_wnn"
 version = release = installed_version("dask_wnn")
 
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.viewcode"]
-exclude_patterns = ["_build", "figures"]  # Pages include the tables in figures/.
+exclude_patterns = ["_build"]
 
 myst_heading_anchors = 3
 autodoc_typehints = "none"  # The docstrings give the types, in users' terms.

@@ -37,6 +37,7 @@ from ..harness.tables import write_table
 from ..harness.timing import cpu_seconds
 
 STORED = Path(__file__).with_name("everyday_peers.json")
+CHART = Path(__file__).parents[2] / "docs/images/error-and-time.png"
 UNSEEN = [
     *("phone_churn", "health_cover", "diamonds", "lecture_ratings", "check_times"),
     *("hotel_rates_later", "costs_new_people", "ratings_new_students"),
@@ -136,7 +137,7 @@ def run(settings):
     rows = [{"model": model, "CPU seconds": time} for model, time in totals.items()]
     write_table(settings, "everyday-total-seconds", rows)
     if "CatBoost" in models and not settings.quick:
-        draw(errors, times, settings.out / "everyday.png")
+        draw(errors, times, CHART)
 
 
 def relative(errors, model, peer, names):

@@ -80,7 +80,7 @@ class ReorderingEnsembleClassifier(CallbackSupportMixin, TableClassifier):
         that do best in its trials. Each copy gets its own ``random_state``, unless a
         list sets one. A network whose ``n_members`` is "auto" gets 1.
     n_estimators : int, optional
-        The number of members. The default is 10, or the length of the list, which
+        The number of members. The default is 12, or the length of the list, which
         is repeated in turn to give more.
     sampling : {"auto", "reorder", "partition"}, default="auto"
         "reorder" gives each member all rows in its own order. "partition" gives each

@@ -1,6 +1,6 @@
 """What "auto" means in an ensemble, and how much evidence a selection needs."""
 
-N_MEMBERS = 10  # A mean of more gains little.
+N_MEMBERS = 12  # As many as a default blend has. A mean of more gains little.
 
 # Sampling.
 PART_ROWS = 1_000_000  # From this size on, a part teaches about as much as the whole.

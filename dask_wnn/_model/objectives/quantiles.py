@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, logit
 
 from ..._data.containers import Values
 from ..._data.histograms import Histogram
@@ -18,9 +17,6 @@ _WINSORISED = 10.0
 # Scales. Only a target's side of a quantile matters, and one further off than this
 # would drown the other rows' losses in float32.
 _MAX_TARGET = 1000.0
-# On the log odds of a level. Held-out rows judge networks that saw fewer rows than the
-# final ones will, which left a 90% band about a point too wide on public tables.
-_INWARD = 0.97
 
 
 def _robust_scale(bins: Histogram, centre: float) -> float:
@@ -108,10 +104,9 @@ class QuantileObjective(AbsoluteObjective):
         if not (used := weights > 0).any():
             return self
         residuals, weights = (targets - outputs)[used], weights[used]
-        aims = expit(_INWARD * logit(self.levels))
         shifts = [
             _conformal_quantile(column, weights, level)
-            for column, level in zip(residuals.T, aims, strict=True)
+            for column, level in zip(residuals.T, self.levels, strict=True)
         ]
         residual = np.average(np.abs(residuals - shifts).mean(axis=1), weights=weights)
         return replace(self, shifts=np.array(shifts), residual=float(residual))
