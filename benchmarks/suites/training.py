@@ -18,7 +18,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 from threadpoolctl import threadpool_info
 
 from ..harness.models import OURS, mlp, wnn_for_passes
-from ..harness.processes import on_each_core
+from ..harness.processes import isolated
 from ..harness.synthetic import table
 from ..harness.tables import write_table
 from ..harness.timing import best_seconds
@@ -67,7 +67,8 @@ SHAPES = [
 
 def run(settings):
     shapes = settings.pick(SHAPES, [Shape(41, (9, 7), 5, 32, 8)])
-    results = on_each_core(measure, [(settings, shape) for shape in shapes])
+    # One at a time, since a busy neighbour would take its share of the cache.
+    results = [isolated(measure, settings, shape, cores=1) for shape in shapes]
     speeds, losses = zip(*results, strict=True)
     write_table(settings, "training", speeds)
     write_table(settings, "training-loss", losses)
