@@ -90,7 +90,7 @@ n_features_in_ : int
     The number of columns in training.
 feature_names_in_ : ndarray of str
     Their names, if they were text.
-feature_importances_ : ndarray of shape (n_features_in_,)
+feature_importances_ : ndarray of shape (n_features,)
     The share of each column in how far the output moves when its values are shuffled.
 columns_ : DataFrame
     How each column was read: its kind, the values and words kept, its time zone, and

@@ -24,7 +24,7 @@ from dask_wnn import ReorderingEnsembleClassifier, WNNClassifier
 def test_default_members_are_presets_that_a_clone_trains_alike(blobs):
     X, y = blobs
     model = ReorderingEnsembleClassifier(threshold=None, random_state=0).fit(X, y)
-    assert len({member.random_state for member in model.estimators_}) == 10
+    assert len({member.random_state for member in model.estimators_}) == 12
     assert model.score(X, y) > 0.95
     presets = {member.preset: member for member in model.estimators_}
     assert len(presets) > 1 and "auto" not in presets

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -115,6 +116,23 @@ def test_a_worker_with_another_version_is_named(lazy, client, monkeypatch):
     for call in lambda: model.fit(*lazy), lambda: model.predict(lazy[0]):
         with pytest.raises(RuntimeError, match=r"worker tcp:.* has version 99"):
             call()
+
+
+def test_a_worker_without_the_package_is_named(lazy, client):
+    def hide(dask_worker):
+        dask_worker.package, sys.modules["dask_wnn"] = sys.modules.get("dask_wnn"), None
+
+    def restore(dask_worker):
+        del sys.modules["dask_wnn"]
+        if dask_worker.package is not None:
+            sys.modules["dask_wnn"] = dask_worker.package
+
+    client.run(hide)
+    try:
+        with pytest.raises(RuntimeError, match=r"worker tcp:.* cannot import dask_wnn"):
+            network().fit(*lazy)
+    finally:
+        client.run(restore)
 
 
 def test_pieces_of_data_in_memory_give_one_model_on_any_threads(waves, monkeypatch):
