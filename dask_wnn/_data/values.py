@@ -234,7 +234,9 @@ def parse_all(values: list) -> tuple[list[int], list[float]]:
         )
         seconds = as_seconds(dates.tz_localize(None).to_numpy()).tolist()
         for i, number in zip(dated, seconds, strict=True):
-            numbers[i], forms[i] = number, forms[i] if number == number else WORD
+            numbers[i] = number
+            if number != number:  # Before pandas 3, that includes 9999-12-31.
+                forms[i], numbers[i] = _parse_text(texts[i], forms[i])
     return forms, numbers
 
 

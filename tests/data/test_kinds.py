@@ -70,7 +70,11 @@ QUANTITIES = {
     "durations": (SPANS, "duration", SECONDS),
     "durations as text": (SPANS.astype(str), "duration", SECONDS),
     "Arrow durations": (arrow(SPANS, pa.duration("ns")), "duration", SECONDS),
-    "string_view": (arrow(WHOLE.astype(str), pa.string_view()), "number", WHOLE),
+    "string_view": (
+        arrow(WHOLE.astype(str).tolist(), pa.string_view()),
+        "number",
+        WHOLE,
+    ),
 }
 
 
