@@ -111,7 +111,7 @@ def is_plain(dtype: Any) -> bool:
 
 
 def are_plain(dtypes: np.ndarray) -> list[bool]:
-    """Ask that of a frame's types, of which a wide one has few."""
+    """Tell ``is_plain`` of each of a frame's types, quickly if all are the same."""
     listed = dtypes.tolist()
     if listed and is_plain(listed[0]) and all(map(is_, listed, repeat(listed[0]))):
         return [True] * len(listed)
@@ -125,7 +125,7 @@ def is_string_view(dtype: Any) -> bool:
 def plain_numbers(frame: pd.DataFrame) -> np.ndarray | None:
     """Give a frame as floats, in one step, if all its columns are NumPy's numbers."""
     dtypes = frame.dtypes.values
-    return as_native_floats(frame, dtypes) if all(map(is_plain, dtypes)) else None
+    return as_native_floats(frame, dtypes) if all(are_plain(dtypes)) else None
 
 
 def as_native_floats(X: Any, dtypes: np.ndarray | None = None) -> np.ndarray:

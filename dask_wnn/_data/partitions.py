@@ -83,10 +83,10 @@ def _nodes(collection: Any, optimise: bool = False) -> list[Node]:
     graph, keys = collection.__dask_graph__(), [*flatten(collection.__dask_keys__())]
     if optimise:  # ``to_delayed`` would drop the user's annotations.
         graph = collection.__dask_optimize__(graph, keys)
-    if optimise and isinstance(graph, dict):
-        # The optimiser leaves tasks that a slice does not need, fused in their own way.
-        # A scheduler that knows their keys from another slice would fail on them.
-        graph = dict(MaterializedLayer(graph).cull(set(keys), graph)[0])
+        # That leaves tasks which a slice does not need, fused in their own way. A
+        # scheduler that knows their keys from another slice would fail on them.
+        if isinstance(graph, dict):
+            graph = dict(MaterializedLayer(graph).cull(set(keys), graph)[0])
     return [Node(key, graph) for key in keys]
 
 

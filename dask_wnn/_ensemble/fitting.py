@@ -15,7 +15,7 @@ from .._model.encoder import Encoder
 from .._model.objectives import ClassCounts, ClassObjective
 from .._training.callbacks import Callback
 from .._training.data import TrainingData
-from .._training.fitting import require_classes
+from .._training.fitting import checking_validation, require_classes
 from .._training.holdout import HoldOut
 from .._training.jobs import TrainingJob, TrainState
 from .._training.progress import Listener, Reporter
@@ -214,11 +214,9 @@ def _check_validation(
     params: EnsembleParams, validation: Dataset, summary: Summary
 ) -> Dataset:
     """Check the validation rows before any training, and keep them."""
-    try:
+    with checking_validation():
         found = summarise_data(validation, params.task, summary.schema, grow=False)
         require_known(found.target, summary.target)
-    except ValueError as error:
-        raise ValueError(f"In X_val and y_val: {error}") from error
     return persisted(validation)
 
 

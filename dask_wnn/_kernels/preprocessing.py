@@ -199,6 +199,7 @@ def measure_excess(values: np.ndarray, trends: np.ndarray, columns: np.ndarray) 
     """Give each trend's signed distance beyond [low, high], times ``down`` or ``up``.
 
     It counts for at most ``horizon``, and for nothing from ``outlier`` on or if NaN.
+    ``columns`` is (trends, rows in whole vectors).
     """
     for i in range(len(trends)):
         trend, target = trends[i], start_of(columns) + i * columns.shape[1]

@@ -69,7 +69,9 @@ class WeightDecayController(Callback):
         if gain < 0.02 * self.baseline:  # Nothing is learned yet.
             return state
         doubt = 1 / math.sqrt(max(job.held.fraction * self.n_rows, 1))
-        best = min(held) * min(losses[0] / held[0], 1)  # Some rows are harder anyway.
+        best = min(held)
+        if held[0] > losses[0]:  # These rows were harder from the start.
+            best *= losses[0] / held[0]
         low, high = (
             (best * factor - losses[-1]) / gain / defaults.TOLERANCE - 1
             for factor in (1 - doubt, 1)

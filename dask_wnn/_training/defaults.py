@@ -127,7 +127,7 @@ def n_replicas(n_rows: int, n_parameters: int, n_members: int, max_iter: int) ->
     n = 2 ** round(math.log2(max(wanted, 1)))
     while n > 1 and work / (n * rounds_per_pass(n_rows, n, max_iter)) < 3e7:
         n //= 2
-    # A second core pays soon, since two replicas lose next to nothing.
+    # A second core pays soon: it halves the time for a few percent of the error.
     return max(n, 2 if n_members < 8 and n_rows >= 2000 and work >= 2.5e8 else 1)
 
 

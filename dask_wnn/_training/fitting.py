@@ -1,6 +1,7 @@
 """One fit, from users' data to a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import isnan
 
@@ -9,7 +10,6 @@ import pandas as pd
 
 from .._data.dataset import Dataset
 from .._data.labels import require_weighted_classes
-from .._data.schema import Schema
 from .._data.summaries import Summary, summarise_data
 from .._model.encoder import Encoder
 from .._model.explanations import describe_inputs
@@ -106,7 +106,8 @@ def _summarise(
     if previous is None:
         require_classes(summary, [params])
     if validation is not None:
-        summarise_validation(params, validation, summary.schema)
+        with checking_validation():
+            summarise_data(validation, params.task, summary.schema, grow=False)
     return summary
 
 
@@ -268,12 +269,11 @@ def add_trends_and_importances(result: Fit, sample: Rows) -> Fit:
     return replace(result, model=model, importances=importances, background=background)
 
 
-def summarise_validation(
-    params: NetworkParams, validation: Dataset, schema: Schema
-) -> None:
-    """Check the validation set before any training."""
+@contextmanager
+def checking_validation() -> Iterator[None]:
+    """Say of an error in the data that it lies in the validation set."""
     try:
-        summarise_data(validation, params.task, schema, grow=False)
+        yield
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from error
 
