@@ -18,6 +18,7 @@ from .._model.encoder import Encoder
 from .._model.predictor import predict_in_pieces
 from .._parallel.executors import Executor
 from .._storable import Storable
+from .._training.fitting import checking_validation
 from .columns import check_columns, describe_columns
 from .lazy import map_rows
 from .validation import Rule, check_parameters
@@ -145,12 +146,10 @@ def pair_validation(data: Dataset, X_val: Any, y_val: Any) -> Dataset | None:
         return None
     if X_val is None or y_val is None:
         raise ValueError("Pass X_val and y_val together, or neither.")
-    try:
+    with checking_validation():
         validation = Dataset(data.executor, X_val, y_val)
         if not isinstance(data.sample, Table):
             Schema.blank(data.sample).source(validation.sample, slice(0, 1))
-    except ValueError as error:
-        raise ValueError(f"In X_val and y_val: {error}") from error
     n_wanted, n_given = (int(np.prod(d.y_shape)) for d in (data, validation))
     if n_given != n_wanted:
         raise ValueError(f"y_val has {n_given} column(s), but y has {n_wanted}.")
