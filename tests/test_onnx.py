@@ -235,10 +235,11 @@ CONSIDERED = {
     "extrapolation grids",
     "Schema": "columns kinds profiles numeric categorical worded zones n_sparse "
     "n_rows n_missing",
-    "Scaling": "centre scale flagged active extremes tails sentinels bend strayed",
+    "Scaling": "centre scale flagged active extremes outermost tails sentinels "
+    "bend strayed",
     "Bend": "knee reach limit",
     "Vocabulary": "values counts dropped",
-    "Bag": "entries counts n_rows unit dense scaling",
+    "Bag": "entries counts n_rows unit",
     "Selection": "columns gains limit groups",
     "Calendar": "column changes offsets seen waves fields",
     "Field": "name first size",

@@ -22,6 +22,7 @@ from .values import (
     parse_all,
     spell,
 )
+from .zones import offset_of
 
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
 _MICROSECONDS = 1e6
@@ -92,6 +93,10 @@ class LooseCells:
             examples = {forms[i]: self.values[i] for i in used if forms[i] in others}
         return quantities.take(self.codes), examples if others else {}
 
+    def offsets(self) -> np.ndarray:
+        """Give the seconds by which each zoned time's clock is ahead of UTC."""
+        return np.array([*map(offset_of, self.values)]).take(self.codes)
+
 
 class TypedCells:
     """Quantities of one form, which an array's type gives."""
@@ -116,6 +121,13 @@ class TypedCells:
             return self.floats, {}
         example = self.array[np.isnan(self.floats).argmin()]
         return np.full(len(self.floats), np.nan), {TYPED | self.form: example}
+
+    def offsets(self) -> np.ndarray:
+        """Give the seconds by which each zoned time's clock is ahead of UTC."""
+        if self.form != ZONED_DATE:
+            return np.zeros(len(self.floats))
+        clocks = pd.DatetimeIndex(self.array).tz_localize(None)
+        return as_seconds(clocks.to_numpy()) - self.floats
 
 
 Cells = LooseCells | TypedCells

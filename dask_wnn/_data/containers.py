@@ -68,7 +68,7 @@ def as_features(X: Any) -> Features:
                 raise TypeError("X mixes records with other rows; give only dicts.")
             return Records(list(X))
         if hasattr(type(X), "to_pandas"):  # Polars and Arrow.
-            X = X.to_pandas()
+            X = from_arrow(X)
         if hasattr(type(X), "to_scipy_sparse"):  # The blocks of a sparse Dask array.
             X = X.to_scipy_sparse()
         if issparse(X):
@@ -85,6 +85,19 @@ def as_features(X: Any) -> Features:
     if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
         return pd.DataFrame(X.astype(object) if X.dtype.kind in "ST" else X)
     return X
+
+
+def from_arrow(data: Any) -> Any:
+    """Convert Polars or Arrow data to pandas, keeping what it would lose by default.
+
+    Integers with a gap would be rounded to floats, and categories lose their zone.
+    """
+    return data.to_pandas(integer_object_nulls=True, types_mapper=_keep_zones)
+
+
+def _keep_zones(kind: pa.DataType) -> pd.ArrowDtype | None:
+    is_dated = pa.types.is_dictionary(kind) and pa.types.is_timestamp(kind.value_type)
+    return pd.ArrowDtype(kind) if is_dated else None
 
 
 def is_sparse_frame(X: pd.DataFrame) -> bool:
@@ -168,7 +181,7 @@ def as_values(values: Any, name: str) -> Values:
     """Give the targets or weights as an array with one or two dimensions."""
     if type(values) is not np.ndarray:
         if hasattr(type(values), "to_pandas"):
-            values = values.to_pandas()
+            values = from_arrow(values)
         if issparse(values):
             raise TypeError(f"{name} is sparse; convert it with .toarray().")
         if isinstance(values, pd.Series | pd.Index):

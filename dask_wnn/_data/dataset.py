@@ -56,8 +56,13 @@ class Block:
 
     def take(self, rows: Any) -> "Block":
         """Select rows by position, with a slice, a mask or integers."""
-        parts = self.X, self.y, self.weights, self.groups
-        return Block(*(None if p is None else take_rows(p, rows) for p in parts))
+        weights, groups = self.weights, self.groups
+        return Block(
+            take_rows(self.X, rows),
+            self.y[rows],
+            None if weights is None else weights[rows],
+            None if groups is None else groups[rows],
+        )
 
     def pieces(self) -> list[slice]:
         """Cut the rows into stretches that are each worth a thread."""

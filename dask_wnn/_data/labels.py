@@ -22,7 +22,8 @@ def distinct_labels(y: Values) -> tuple[np.ndarray, np.ndarray]:
     elif labels.dtype == object:
         held = pd.api.types.infer_dtype(labels)
         if held in ("integer", "boolean", "floating", "mixed-integer-float"):
-            labels = np.array(labels.tolist())
+            if (labels := np.array(labels.tolist())).dtype == object:
+                raise ValueError("y holds an integer too large for 64 bits; use text.")
         elif held not in ("string", "empty"):
             raise ValueError(
                 f"Unknown label type: y holds {held} values; use text or integers."
@@ -61,6 +62,22 @@ def _refuse_stray_spaces(labels: list) -> None:
                 f"The labels {other!r} and {label!r} differ only in surrounding "
                 "spaces; remove those, as with y.str.strip()."
             )
+
+
+def respell(y: Values, known: list) -> Values:
+    """Strip text labels of stray spaces, or spell them as a ``known`` class does."""
+    if y.dtype.kind not in "OU" or y.ndim != 1:
+        return y
+    labels = y.tolist()
+    if not (new := {x for x in labels if type(x) is str}.difference(known)):
+        return y
+    spellings = {x.strip(): x for x in known if type(x) is str}
+    spelled = {x: spellings.get(x.strip(), x.strip()) for x in new}
+    if all(x == spelled[x] for x in new):
+        return y
+    return np.array(
+        [spelled.get(x, x) if type(x) is str else x for x in labels], object
+    )
 
 
 def require_weighted_classes(class_weight: Any, classes: np.ndarray) -> None:

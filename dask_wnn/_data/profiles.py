@@ -26,6 +26,7 @@ from .values import (
     parse,
     spell,
 )
+from .zones import find_zone, offset_of
 
 _SAMPLE_SIZE = 128  # Distinct texts; enough to tell shares to within a few percent.
 _FEW_VALUES = 20  # So few make good categories, whatever they look like.
@@ -34,17 +35,18 @@ _NEARLY_ALL = 0.9  # Leaves room for stray words, yet not for codes of many shap
 _MEAN_WORDS, _SAMPLED_WORDS = 2.5, 300
 _SHORT = 64  # Longer texts seldom recur, so they are not worth remembering.
 _QUANTITIES = NUMBER | DATE | ZONED_DATE | DURATION | TIME
-# Chinese and Japanese leave no spaces, so there each character counts as a word.
-IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese, where a character counts as a word.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _NUMBER_PART = re.compile(r".*\d\W*")  # What is left of a quantity is its unit.
-_find_words = re.compile(rf"[{IDEOGRAPHS}]|[^\s,;|{IDEOGRAPHS}]+").findall
+_find_words = re.compile(rf"[{UNSPACED}]|[^\s,;|{UNSPACED}]+").findall
 
 
 class Sampled(NamedTuple):
     """One distinct text, of which only hashes are kept.
 
     ``rank`` ignores outer zeros, so that "1.1" and "1.10" are sampled together.
-    ``number`` is a number's value, or a hash of an unclear quantity's unit.
+    ``number`` is a number's value, a zoned time's seconds, or a hash of an unclear
+    quantity's unit. ``offset`` is a zoned time's from UTC.
     """
 
     rank: int
@@ -52,6 +54,7 @@ class Sampled(NamedTuple):
     form: int
     n_words: int
     number: float
+    offset: float
 
 
 def _hash(text: str) -> int:
@@ -125,6 +128,14 @@ class Profile(NamedTuple):
         )
         return self if merged == self else merged
 
+    @property
+    def calendar_zone(self) -> str | None:
+        """The zone in which to tell the hour and the day."""
+        zoned = [(s.number, s.offset) for s in self.sample if s.form == ZONED_DATE]
+        if len({offset for _, offset in zoned}) < 2:
+            return self.zone
+        return find_zone(*zip(*zoned, strict=True))
+
     def has_no_use_for(self, text: str | None) -> bool:
         """Tell that a text would change nothing. False may also mean unsure."""
         if text is None or len(text) > _SHORT:
@@ -143,9 +154,10 @@ class Profile(NamedTuple):
 
 def _sampled(text: str, form: int, number: float) -> Sampled:
     n_words = len(_find_words(text)) if form == WORD else 1
-    if not form & NUMBER:
+    offset = offset_of(text) if form == ZONED_DATE else 0
+    if not form & (NUMBER | ZONED_DATE):
         number = _hash(_NUMBER_PART.sub("", text)) if form == UNCLEAR else 0
-    return Sampled(_hash(text.strip("0.")), _hash(text), form, n_words, number)
+    return Sampled(_hash(text.strip("0.")), _hash(text), form, n_words, number, offset)
 
 
 @lru_cache(maxsize=4096)

@@ -13,7 +13,6 @@ from .names import as_text, given_labels, match_labels
 from .sources import Source
 from .table import Keys, Table, as_objects
 from .values import (
-    ABSENT,
     DATE,
     FORMS_OF_KIND,
     NUMBER,
@@ -24,6 +23,7 @@ from .values import (
     spell,
 )
 from .words import N_WORD_COLUMNS, count_columns, count_words, word_columns
+from .zones import LOCAL, offset_of
 
 # A short text, such as a title, is a category as well as words. All longer ones are
 # one category, which spares a model from storing them. Both are in the stored format.
@@ -41,6 +41,7 @@ class _NumberRule(NamedTuple):
     kind: str
     wanted: int
     ignored: int
+    is_local: bool
 
     def require_known(self, form: int, value: Any) -> None:
         """Refuse a value that is of neither."""
@@ -60,19 +61,20 @@ class _NumberRule(NamedTuple):
         numbers, others = cells.numbers(self.wanted)
         for form, value in others.items():
             self.require_known(form, value)
-        return numbers
+        return numbers + cells.offsets() if self.is_local else numbers
 
     def read_one(self, value: Any) -> float:
         form, number = parse(value)
         if form & self.wanted:
-            return number
+            return number + offset_of(value) if self.is_local else number
         self.require_known(form, value)
         return nan
 
 
 def _number_rules(schema: Any) -> list[_NumberRule]:
     rules, categorical = [], set(schema.categorical)
-    for j, read_as in zip(schema.numeric, schema.numeric_kinds, strict=True):
+    described = zip(schema.numeric, schema.numeric_kinds, schema.zones, strict=True)
+    for j, read_as, zone in described:
         kind, profile = schema.kinds[j], schema.profiles[j]
         wanted, ignored = FORMS_OF_KIND[read_as], PLACEHOLDER
         if kind == "undecided":
@@ -84,7 +86,7 @@ def _number_rules(schema: Any) -> list[_NumberRule]:
                 ignored = ~(wanted | UNCLEAR) | profile.forms & UNCLEAR
             if kind == "date":
                 wanted &= profile.forms
-        rules.append(_NumberRule(j, kind, wanted, ignored))
+        rules.append(_NumberRule(j, kind, wanted, ignored, zone == LOCAL))
     return rules
 
 
@@ -131,6 +133,7 @@ class Reader:
             X = take_rows(X, rows)
         if isinstance(X, Records):
             return Source(self._match_keys(X), self.schema)
+        X = self.schema.completed(X)
         given = None if self.labels is None else given_labels(X)
         is_other = given is not None and given != self.labels
         if is_other and (places := match_labels(self.schema.columns, given or [])):
@@ -165,11 +168,8 @@ class Reader:
         for row in rows:
             if self.keys <= row.keys() or not (unknown := row.keys() - self.keys):
                 continue
-            lacking = [
-                label
-                for label, profile in zip(schema.labels, schema.profiles, strict=False)
-                if label not in row and not (profile and profile.forms & ABSENT)
-            ]
+            excused = {*row, *schema.optional}
+            lacking = [label for label in schema.labels if label not in excused]
             if lacking or self.keys.isdisjoint(row):
                 raise ValueError(
                     f"A record has the unknown keys {sorted(unknown, key=str)[:20]} "
@@ -181,8 +181,7 @@ class Reader:
     def read(self, source: Source) -> Table:
         X, schema = source.X, self.schema
         if schema.n_sparse:
-            no_keys = Keys.without_columns(len(X))
-            return Table(np.empty((len(X), 0)), no_keys, self._amounts(X), schema)
+            return self._read_sparse(X)
         if self.is_all_numbers and (type(X) is np.ndarray or all(source.plain)):
             return Table(source.floats(), Keys.without_columns(len(X)), None, schema)
         if source.rows is not None:
@@ -260,8 +259,8 @@ class Reader:
         bags = [count_words(texts)[places] for places, texts in coded]
         return hstack(bags, "csr") if len(bags) > 1 else next(iter(bags), None)
 
-    def _amounts(self, X: Features) -> csr_array:
-        """Give a sparse model's cells, in which NaN stays."""
+    def _read_sparse(self, X: Features) -> Table:
+        """Give a sparse model's cells, in which NaN stays, and its full columns."""
         if isinstance(X, Records):
             X = pd.DataFrame(X.rows, columns=self.schema.labels)
         if isinstance(X, pd.DataFrame):
@@ -270,8 +269,9 @@ class Reader:
         matrix = X.matrix if isinstance(X, SparseRows) else X
         if matrix.dtype.kind == "c":
             raise ValueError("Complex data not supported in X.")
+        matrix = csr_array(matrix)
         with np.errstate(over="ignore"):
-            bag = csr_array(matrix.astype(np.float32))
+            bag = matrix.astype(np.float32)
         bag.sum_duplicates()
         if (infinite := np.isinf(bag.data)).any():
             raise ValueError(
@@ -279,7 +279,18 @@ class Reader:
                 "holds infinity, or a value too large for float32; replace it."
             )
         bag.eliminate_zeros()
-        return bag
+        numbers = _take_columns(matrix, self.schema.numeric)
+        return Table(numbers, Keys.without_columns(len(numbers)), bag, self.schema)
+
+
+def _take_columns(matrix: csr_array, columns: list[int]) -> np.ndarray:
+    """Make sorted columns dense. SciPy's indexing takes memory for every other too."""
+    if not columns:
+        return np.empty((matrix.shape[0], 0))
+    places = np.searchsorted(columns[:-1], matrix.indices)
+    amounts = np.where(np.take(columns, places) == matrix.indices, matrix.data, 0.0)
+    layout = amounts.astype(np.float64), places, matrix.indptr
+    return csr_array(layout, (matrix.shape[0], len(columns))).toarray()
 
 
 def _coded_texts(cells: Cells) -> tuple[np.ndarray, list[str]]:

@@ -19,12 +19,14 @@ from .profiles import EMPTY, NUMBERS, OPTIONAL, Profile, decide
 from .reading import Reader
 from .sources import Source
 from .table import Keys, Table
-from .values import DECLARED, FORMS_OF_KIND
+from .values import ABSENT, DECLARED, FORMS_OF_KIND
 from .words import N_WORD_COLUMNS
+from .zones import LOCAL
 
 PIECE = 2**18  # Cells handled at a time, which bounds temporary memory.
 # A column that is read on its own costs as much to start as so many rows do to read.
 _ROWS_PER_START = 4096
+MAX_OPTIONAL = 1000  # Each new key of a stream slows every later batch.
 
 Profiles = tuple[Profile | None, ...]
 
@@ -52,7 +54,8 @@ class Schema:
     numeric, categorical, worded
         The column behind each of a table's numbers, keys and ranges of words. A
         column may be in several. An undecided one is among the numbers; if it turns
-        out to hold categories, that place stays missing.
+        out to hold categories, that place stays missing. A sparse X's numbers are its
+        nearly full columns.
     zones
         The time zone, or None, of each of a table's numbers.
     n_rows, n_missing
@@ -108,8 +111,13 @@ class Schema:
     @cached_property
     def numeric_kinds(self) -> tuple[str, ...]:
         """The kind of each of a table's numbers."""
-        kinds = (self.kinds[j] for j in self.numeric)
+        kinds = (self.kinds[j] if self.kinds else "number" for j in self.numeric)
         return tuple(kind if kind in FORMS_OF_KIND else "number" for kind in kinds)
+
+    @property
+    def full_columns(self) -> list[int]:
+        """The columns of a sparse X that are read as numbers."""
+        return self.numeric if self.n_sparse else []
 
     @property
     def bag_width(self) -> int:
@@ -122,7 +130,8 @@ class Schema:
     @cached_property
     def layout(self) -> tuple:
         """All that decides what a table's columns mean."""
-        return self.numeric, self.numeric_kinds, self.categorical, self.worded
+        local = [zone == LOCAL for zone in self.zones]
+        return self.numeric, self.numeric_kinds, local, self.categorical, self.worded
 
     @cached_property
     def unsettled(self) -> list[int]:
@@ -132,6 +141,20 @@ class Schema:
             for j, profile in enumerate(self.profiles)
             if profile is not None and not (profile.typed or profile.forms & DECLARED)
         ]
+
+    @cached_property
+    def optional(self) -> list:
+        """The labels of the columns that some records have lacked."""
+        pairs = zip(self.labels, self.profiles, strict=False)
+        return [label for label, profile in pairs if profile and profile.forms & ABSENT]
+
+    def completed(self, X: Features) -> Features:
+        """Give a frame that lacks only optional columns with gaps in their place."""
+        if not (isinstance(X, pd.DataFrame) and self.optional):
+            return X
+        lacking = set(self.labels).symmetric_difference(X.columns)
+        is_short = lacking and lacking.issubset(self.optional)
+        return X.reindex(columns=self.labels) if is_short else X
 
     @cached_property
     def _has_new_keys(self) -> bool:
@@ -224,6 +247,12 @@ class Schema:
             return self
         if not (fresh := self._reader.unknown_keys(X)):
             return self
+        if self.n_rows and len(self.optional) + len(fresh) > MAX_OPTIONAL:
+            raise ValueError(
+                f"Records have new keys, such as {fresh[0]!r}, beyond the limit of "
+                f"{MAX_OPTIONAL:,} optional columns. If the keys are data, such as "
+                "tags, send them as the text of one column."
+            )
         return replace(
             self,
             columns=(*self.columns, *(map(as_text, fresh) if self.names else fresh)),
@@ -262,6 +291,10 @@ class Schema:
             zones=tuple(growth.zones),
         )
 
+    def with_full_columns(self, columns: list[int]) -> "Schema":
+        """Read these sorted columns of a sparse X as numbers."""
+        return replace(self, numeric=columns, zones=(None,) * len(columns))
+
     def with_counts(self, n_rows: int, n_missing: np.ndarray) -> "Schema":
         """Count more rows. A column was missing in all rows before it appeared."""
         earlier = np.full(len(self.kinds), float(self.n_rows))
@@ -297,7 +330,7 @@ class _Growth:
             self.numeric.append(j)
             self.zones.append(None)
         if kind == "date" and old != "date":
-            self.zones[self.numeric.index(j)] = profile.zone
+            self.zones[self.numeric.index(j)] = profile.calendar_zone
         if is_categorical and j not in self._had_keys:
             self.categorical.append(j)
         if kind == "text" and old != "text":

@@ -19,6 +19,9 @@ from .schema import PIECE, Profiles, Schema, UnclearColumnsError
 from .table import Keys, Table
 
 MAX_DISTINCT = 2**18  # Counters for one column: twice what a vocabulary keeps.
+# A sparse matrix's columns that are this full are read as ordinary numbers.
+_FULL_SHARE, _MIN_FULL_ROWS, _MAX_FULL = 0.9, 16, 512
+_SPREAD = 3.0  # Amounts without outliers have a root mean square within this factor.
 
 
 def sample_size(n_columns: int) -> int:
@@ -133,18 +136,34 @@ class Categories(NamedTuple):
 
 
 class BagCounts(NamedTuple):
-    """The bag's columns that occur, in order, and their amounts' counts and sums."""
+    """The bag's columns that occur, in order, and their amounts' counts and sums.
+
+    ``logs`` sums the logarithms of the amounts' sizes.
+    """
 
     columns: np.ndarray
     rows: np.ndarray
     squares: np.ndarray
-    sums: np.ndarray
+    logs: np.ndarray
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each column's root mean square, as far as its geometric mean bears it out."""
+        typical = np.exp(self.logs / self.rows)
+        return np.minimum(np.sqrt(self.squares / self.rows), _SPREAD * typical)
+
+    def full_columns(self, n_rows: int) -> list[int]:
+        """List the columns that nearly all of ``n_rows`` have."""
+        (full,) = np.nonzero(self.rows >= max(_FULL_SHARE * n_rows, _MIN_FULL_ROWS))
+        full = full[np.argsort(-self.rows[full], kind="stable")[:_MAX_FULL]]
+        return self.columns[np.sort(full)].tolist()
 
     @classmethod
     def of(cls, bag: csr_array) -> "BagCounts":
         present = ~np.isnan(bag.data)
         amounts = bag.data[present].astype(np.float64)
-        return cls._add(bag.indices[present], None, amounts * amounts, amounts)
+        logs = np.log(np.abs(amounts))
+        return cls._add(bag.indices[present], None, amounts * amounts, logs)
 
     @classmethod
     def _add(cls, columns: np.ndarray, *weights: np.ndarray | None) -> "BagCounts":
@@ -152,10 +171,10 @@ class BagCounts(NamedTuple):
             codes, distinct = columns.astype(np.intp), np.arange(columns.max() + 1)
         else:
             distinct, codes = np.unique(columns.astype(np.int64), return_inverse=True)
-        rows, squares, sums = (np.bincount(codes, each) for each in weights)
+        rows, squares, logs = (np.bincount(codes, each) for each in weights)
         used = np.flatnonzero(rows)
         return cls(
-            distinct[used], rows[used].astype(np.int64), squares[used], sums[used]
+            distinct[used], rows[used].astype(np.int64), squares[used], logs[used]
         )
 
     @classmethod
@@ -338,9 +357,10 @@ def summarise_data(
     """Check and summarise data, and decide its columns' kinds from all of it.
 
     ``known`` has any earlier columns, which the data may ``grow``. It takes one
-    pass, or two if some blocks alone suggest other kinds than all do together.
+    pass, or two if some blocks alone suggest other kinds than all do together, or if a
+    sparse X turns out to have full columns.
     """
-    sample, summary = data.sample, None
+    sample, summary, is_first = data.sample, None, known is None
     if isinstance(sample, Table):
         schema = sample.schema if known is None else known
         schema = schema.following(sample) if grow else schema
@@ -355,10 +375,19 @@ def summarise_data(
     if summary is None or (summary.schema or schema).layout != schema.layout:
         summary = data.reduce(summarise, merge_summaries, schema, task, in_pieces=True)
     require_rows(summary)
+    may_choose = is_first and schema.n_sparse and not isinstance(sample, Table)
+    if (
+        may_choose
+        and summary.bag
+        and (full := summary.bag.full_columns(summary.n_rows))
+    ):
+        schema = schema.with_full_columns(full)
+        summary = data.reduce(summarise, merge_summaries, schema, task, in_pieces=True)
     if data.block is not None:  # However many pieces, it is one block.
         summary = summary._replace(sizes=(summary.n_rows,))
     n_missing = np.zeros(len(schema.kinds))
-    n_missing[schema.numeric] = summary.numbers.missing
+    if not schema.n_sparse:
+        n_missing[schema.numeric] = summary.numbers.missing
     n_missing[schema.categorical] = [c.tally.get("", 0) for c in summary.categories]
     return summary._replace(schema=schema.with_counts(summary.n_rows, n_missing))
 

@@ -35,7 +35,7 @@ _MAX_LENGTH = 48  # Longer text is no quantity.
 _FEW_DATES = 32  # Below this, parsing one by one beats pandas' overhead.
 _TRUTHS = {"true": 1.0, "false": 0.0}
 # The spellings that pandas' readers turn into a missing value.
-_READ_AS_MISSING = {"NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "<NA>"}
+READ_AS_MISSING = {"NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "<NA>"}
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 # Patterns match a text's shape, in which every digit is 0: a column has few shapes.
@@ -62,13 +62,15 @@ _UNIT = r"(%|°[cf]?|[kmbgslh]|(sq\.? )?[a-zµ/][a-z/²³.]+| [a-zµ])"
 _UNCLEAR_AMOUNTS = [
     rf"[-+(]?{_CURRENCY} ?{_AMOUNT} ?{_UNIT}?\)?|{_AMOUNT} ?({_CURRENCY}|{_UNIT})",
     rf"\({_AMOUNT}\)|−{_AMOUNT}|{_AMOUNT}-",  # Accountants' negative numbers.
+    rf"['\"\[]{_AMOUNT}['\"\]]?|{_CURRENCY} ?{_AMOUNT}(/| an? | per )[a-z]+",
+    r"[(\[]?-?0+\.0+[,;] ?-?0+\.0+[)\]]?",  # Coordinates.
     r"[-+]?0+(,00)*([,' \xa0\u202f]000)+([.,]0+)?",  # Groups of digits.
     r"[-+]?0+(\.000)*,0+|0{1,3}\.000\.000",  # Decimal commas.
     r"0+ ?[dh][a-z]* ?0+ ?[hm][a-z]*|0' ?0+\"?",  # Hours and minutes; feet and inches.
 ]
 _UNCLEAR_DATES = [
     r"(0{1,2}[-/]0{1,2}[-/](00){1,2}|0{1,2}\.0{1,2}\.0000|(00){1,2}\.00\.00)([t, ].*)?",
-    rf"{_DAY}[t, ]+0.*",
+    rf"{_DAY}[t, ]+0.*|{_DAY}[-_]00[-.:]00([-.:]0+){{0,2}}",
     # Any other arrangement of digits around a month's name or a time of day.
     rf"(?=({_MONTH}|{_WEEKDAY}|st|nd|rd|th|[ap]m|of|at|utc|gmt|[0\W年月日時时分秒tz])+$)"
     rf"(?=.*0).*({_MONTH}|0:00(?!0)|年)(?s:.*)",
@@ -81,7 +83,7 @@ _PATTERNS = [
         r"[-+]?((0+\.0*|\.0+)(e[-+]?0+)?|0+e[-+]0+|0e00?|inf(inity)?)",
     ),
     (NUMBER, "true|false"),
-    (PLACEHOLDER, r"[-–—?.*]+|#?n[/.]?a\.?|<na>|nan|nat|null|none|nil|missing|\\n"),
+    (PLACEHOLDER, r"[-–—?.]+|\*|#?n[/.]?a\.?|<na>|nan|nat|null|none|nil|missing|\\n"),
     (DATE, rf"{_DAY}|{_MOMENT}|0000-00|{_MONTH}[- ]0000"),
     (ZONED_DATE, _MOMENT + _ZONE),
     (TIME, rf"0?{_CLOCK}"),
@@ -116,7 +118,7 @@ def spell(value: Any) -> str:
 
 def canonical(text: str) -> str:
     """Give the spelling shared by all the texts that readers make of one value."""
-    if text in _READ_AS_MISSING:
+    if text in READ_AS_MISSING:
         return ""
     if (form := _form_of_text(text)) == WORD:
         return text

@@ -8,18 +8,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, vstack
 
-from .profiles import IDEOGRAPHS
+from .profiles import UNSPACED
 
 # The hash and this range are part of the stored format.
 N_WORD_COLUMNS = 2**20
 _FEW_TEXTS = 16  # Below this, plain Python beats Arrow's overhead.
 _TEXTS_AT_ONCE = 2**14  # Bounds the memory that their words take.
-_find_words = re.compile(rf"[{IDEOGRAPHS}]|[^\W{IDEOGRAPHS}]+|[!?$%]").findall
+# Accents, and the vowels of Hebrew, Arabic and Indic scripts, are no letters to re.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_SIGNS = "!?$%\u2190-\u2bff\U0001f000-\U0001faff"  # Most of these are emoji.
+_LETTERS = rf"[^\W{UNSPACED}]+"
+_find_words = re.compile(
+    rf"{_LETTERS}(?:[{_MARKS}]+(?:{_LETTERS})?)*+(?:\+\+|#)?|[{UNSPACED}{_SIGNS}]"
+).findall
+# Where no spaces show the words, neighbouring characters come nearest to them.
+_find_pairs = re.compile(rf"(?=([{UNSPACED}]{{2}}))").findall
 
 
 def word_columns(text: str) -> list[int]:
     """Give the column of each word in a text."""
-    words = _find_words(text.lower())
+    words = _find_words(text.lower()) + ([] if text.isascii() else _find_pairs(text))
     return [crc32(word.encode()) % N_WORD_COLUMNS for word in words]
 
 

@@ -24,6 +24,8 @@ def check_columns(estimator: Any, schema: Schema, sample: Any) -> None:
     labels = None if given is None else tuple(given)
     if labels in (schema.columns, schema.names) and sample.shape[1] == schema.n_columns:
         return
+    if schema.completed(sample) is not sample:
+        return
     if labels and schema.names and set(labels) == set(schema.names):
         raise ValueError(
             "The feature names should match those that were passed during fit.\n"
@@ -41,6 +43,7 @@ def describe_columns(schema: Schema, encoder: Encoder | None) -> pd.DataFrame:
     kinds = np.array(schema.kinds or ["sparse"] * schema.n_sparse, object)
     for j in schema.categorical:
         kinds[j] += "" if kinds[j] in ("category", "text") else " and category"
+    kinds[schema.full_columns] = "number"
     zones = np.full(schema.n_columns, None)
     zones[schema.numeric] = schema.zones
     if encoder is not None:

@@ -67,9 +67,9 @@ def answer(estimator: TableEstimator, table: Table, method: str) -> Any:
 
 
 def learn(
-    estimator: Any, data: Block | Dataset, classes: Any, arrival: ReplayInfo | None
+    estimator: Any, data: Block | Dataset, classes: Any, replay: ReplayInfo | None
 ) -> Any:
     """Give a copy of a network that has had one pass over checked rows."""
     twin = copy.copy(estimator)
-    twin._fit = update(estimator._params, data, estimator._fit, classes, arrival)
+    twin._fit = update(estimator._params, data, estimator._fit, classes, replay)
     return twin

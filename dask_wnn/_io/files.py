@@ -15,7 +15,9 @@ from fsspec.implementations.local import LocalFileSystem
 
 def locate(path: str | os.PathLike) -> tuple[Any, str]:
     """Give a path's file system, and its full name there."""
-    return url_to_fs(os.fspath(path))
+    if "://" in (name := os.fspath(path)):
+        return url_to_fs(name)
+    return LocalFileSystem(), os.path.abspath(os.path.expanduser(name))
 
 
 def join(folder: str | os.PathLike, name: str) -> str:

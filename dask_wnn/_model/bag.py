@@ -11,14 +11,11 @@ from .._data.schema import Schema
 from .._data.summaries import BagCounts
 from .._data.table import Table
 from .._kernels.sparse import select_entries
-from .scaling import Scaling
 
 MAX_ENTRIES = 2**20
 _LENGTH = 3.0  # Of a typical row's amounts, which sets how fast the bag is learned.
 _OUTLIER = 10.0  # In those lengths: the most that one amount counts for.
 _OFF_SCALE = 4.0  # A column this far above the usual size is in other units.
-# A sparse matrix's columns that are this full are read as ordinary numbers.
-_DENSE_SHARE, _MIN_DENSE_ROWS, _MAX_DENSE = 0.9, 16, 512
 
 
 @dataclass(frozen=True)
@@ -80,37 +77,24 @@ class Bag:
     """How a table's raw bag becomes a network's.
 
     ``counts`` has the rows in which each of the ``entries`` was seen, out of
-    ``n_rows``, and ``unit`` is the usual gain on a sparse matrix. Such a matrix's
-    ``dense`` columns are no entries but numbers, with a ``scaling`` of their own.
+    ``n_rows``, and ``unit`` is the usual gain on a sparse matrix. Such a matrix's full
+    columns are no entries, but numbers.
     """
 
     entries: Selection
     counts: np.ndarray
     n_rows: int
     unit: float
-    dense: np.ndarray
-    scaling: Scaling
 
     @classmethod
     def fit(cls, schema: Schema, seen: BagCounts | None, n_rows: int) -> "Bag":
         """Keep the commonest columns. A word seen just once can teach nothing."""
         none, nothing = np.empty(0, np.int64), np.empty(0)
-        scaling = Scaling.of_moments(nothing, nothing)
-        bag = cls(Selection(none, nothing, _LENGTH), none, 0, 0.0, none, scaling)
+        bag = cls(Selection(none, nothing, _LENGTH), none, 0, 0.0)
         if seen is None:
             return bag
         if not schema.n_sparse:
             seen = _take(seen, seen.rows > 1)
-        elif n_rows >= _MIN_DENSE_ROWS:
-            (full,) = np.nonzero(seen.rows >= _DENSE_SHARE * n_rows)
-            full = full[np.argsort(-seen.rows[full], kind="stable")[:_MAX_DENSE]]
-            dense = _take(seen, np.sort(full))
-            mean, square = dense.sums / n_rows, dense.squares / n_rows
-            # Sums of squares cannot show a spread much smaller than this.
-            variance = square - mean * mean
-            scale = np.sqrt(np.where(variance > 1e-13 * square, variance, 0.0))
-            scaling = Scaling.of_moments(mean, scale)
-            bag = replace(bag, dense=dense.columns, scaling=scaling)
         return bag.grow(schema, seen, n_rows, MAX_ENTRIES)[0]
 
     def grow(
@@ -128,7 +112,7 @@ class Bag:
         counts = self.counts.copy()
         if not counts.any():
             old, counts = Selection(old.columns[:0], old.gains[:0], 0.0), counts[:0]
-        seen = _take(seen, ~np.isin(seen.columns, self.dense))
+        seen = _take(seen, ~np.isin(seen.columns, schema.full_columns))
         _, known, repeated = np.intersect1d(old.columns, seen.columns, True, True)
         counts[known] += seen.rows[repeated]
         fresh = _take(seen, np.delete(np.arange(len(seen.rows)), repeated))
@@ -140,7 +124,7 @@ class Bag:
         places = np.r_[len(old) : len(old) + n_added, reused]
         fresh = _take(fresh, slice(len(places)))
 
-        others: tuple = schema.numeric, schema.categorical, self.dense, old
+        others: tuple = schema.numeric, schema.categorical, old
         n_added = n_added or int(not any(map(len, others)))
         columns, gains, counts = (
             np.pad(each, (0, n_added)) for each in (old.columns, old.gains, counts)
@@ -150,8 +134,7 @@ class Bag:
         unit = self.unit
         if schema.n_sparse:
             unit = unit or _unit(seen, n_rows - self.n_rows)
-            sizes = np.sqrt(fresh.squares / fresh.rows)
-            gains[places] = unit / np.fmax(1.0, unit * sizes / _LENGTH)
+            gains[places] = unit / np.fmax(1.0, unit * fresh.sizes / _LENGTH)
             entries = Selection(columns, gains, _OUTLIER * _LENGTH)
         else:
             rarity = np.log((1 + n_rows) / (1 + counts.clip(max=n_rows))) + 1
@@ -160,31 +143,20 @@ class Bag:
         return grown, reused
 
     def unseen(self, columns: np.ndarray) -> np.ndarray:
-        """Give those of some raw columns that are not read."""
+        """Give those of some raw columns that have no entry."""
         return columns[self._known.get_indexer(columns) < 0]
 
     @cached_property
     def _known(self) -> pd.Index:
-        taken = self.entries.columns[self.counts > 0]
-        return pd.Index(np.concatenate([taken, self.dense]))
+        return pd.Index(self.entries.columns[self.counts > 0])
 
-    @cached_property
-    def _dense(self) -> Selection:
-        return Selection(self.dense, np.ones(len(self.dense)), np.inf)
-
-    @cached_property
-    def is_read(self) -> bool:
-        return bool(len(self.entries) or len(self.dense))
-
-    def read(self, table: Table, columns: np.ndarray) -> csr_array | None:
-        """Fill the first rows of ``columns`` from ``dense``, and give any entries."""
+    def read(self, table: Table) -> csr_array:
+        """Give the rows' entries."""
         if table.bag is None or table.bag.shape[0] != len(table):
             raise ValueError(
                 "X lacks the words or sparse columns of the training data."
             )
-        if len(self.dense):
-            self.scaling.recipe.write(self._dense.apply(table.bag).toarray(), columns)
-        return self.entries.apply(table.bag) if len(self.entries) else None
+        return self.entries.apply(table.bag)
 
 
 def _take(seen: BagCounts, which: np.ndarray | slice) -> BagCounts:
@@ -196,6 +168,6 @@ def _unit(seen: BagCounts, n_rows: int) -> float:
     seen = _take(seen, seen.squares > 0)
     if not len(seen.rows):
         return 0.0
-    squares = seen.squares / seen.rows
+    squares = seen.sizes**2
     squares = squares.clip(max=_OFF_SCALE**2 * np.median(squares))
     return float(_LENGTH / np.sqrt((squares * seen.rows).sum() / n_rows))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._data.zones import LOCAL
 from .._kernels.calendar import DAY, FIELD, FIELDS, HOUR
 from .sources import Embedding, Source
 
@@ -143,7 +144,7 @@ class Calendar:
 @lru_cache(maxsize=64)
 def _zone_offsets(zone: Any) -> tuple[np.ndarray, np.ndarray]:
     """Give the times from 1900 to 2100 at which a zone's offset changes, and those."""
-    if zone is None:
+    if zone in (None, LOCAL):
         return np.empty(0), np.zeros(1)
 
     def offsets_at(seconds: np.ndarray) -> np.ndarray:

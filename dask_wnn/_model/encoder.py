@@ -39,10 +39,10 @@ class Tallied(Protocol):
 class Encoder:
     """Everything between users' rows and a network's.
 
-    The inputs are numbers, from ``scaling``, ``calendars``, ``statistics`` and the
-    dense columns of ``bag`` in turn; indices, from ``vocabularies``, ``calendars`` and
-    ``grids``; and the bag's entries. The trends of ``extrapolation`` go past the
-    networks, to the outputs. ``n_rows`` counts the rows behind the target's summary.
+    The inputs are numbers, from ``scaling``, ``calendars`` and ``statistics`` in turn;
+    indices, from ``vocabularies``, ``calendars`` and ``grids``; and the entries of
+    ``bag``. The trends of ``extrapolation`` go past the networks, to the outputs.
+    ``n_rows`` counts the rows behind the target's summary.
     """
 
     schema: Schema
@@ -104,7 +104,6 @@ class Encoder:
         return (
             *(Source(columns[j], role, "", detail) for j, role, detail in roles),
             *self.derived.values(),
-            *(Source(j, "value") for j in self.bag.dense.tolist()),
         )
 
     @cached_property
@@ -137,7 +136,6 @@ class Encoder:
         parts = (
             numeric[self.scaling.inputs["source"]],
             [source.column for source in self.derived.values()],
-            self.bag.dense,
             [each.source.column for each in self.embeddings],
             numeric[beyond.columns if beyond else []],
         )
@@ -151,8 +149,8 @@ class Encoder:
     @cached_property
     def dates(self) -> dict[int, int]:
         """The input that holds each date column's plain value, by the column."""
-        kinds = self.schema.kinds
-        return {j: i for i, j in enumerate(self.schema.numeric) if kinds[j] == "date"}
+        columns, kinds = enumerate(self.schema.numeric), self.schema.numeric_kinds
+        return {j: i for i, j in columns if kinds[i] == "date"}
 
     @cached_property
     def bag_columns(self) -> np.ndarray:
@@ -166,7 +164,7 @@ class Encoder:
     @cached_property
     def n_numbers(self) -> int:
         """The length of ``numbers``, which on a wide table takes a while to list."""
-        return len(self.scaling.inputs) + len(self.derived) + len(self.bag.dense)
+        return len(self.scaling.inputs) + len(self.derived)
 
     @cached_property
     def n_features(self) -> int:
@@ -183,13 +181,12 @@ class Encoder:
     def digest(self) -> Hashable:
         """A key that encoders share only if they give the same inputs."""
         calendars = (array for each in self.calendars for array in each.plan)
-        bag = self.bag.entries.gains, self.bag.scaling.inputs
         arrays = (
             *self._recipe,
             *calendars,
             *self._look_ups,
             *self._trends,
-            *bag,
+            self.bag.entries.gains,
             self._grids,
         )
         return _digest(self.layout_digest, *arrays), self.vocabularies
@@ -283,10 +280,8 @@ class Encoder:
         if len(columns) > index:
             trends, marks = self._trends
             write_trends(numbers, trends, marks, columns[index:])
-        if not self.bag.is_read:
-            return Inputs(columns, None, n_rows)
-        first = self.n_numbers - len(self.bag.dense)
-        return Inputs(columns, self.bag.read(table, columns[first:]), n_rows)
+        bag = self.bag.read(table) if self.n_bag_entries else None
+        return Inputs(columns, bag, n_rows)
 
     def targets(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Give the encoded (rows, columns) targets, and the float64 weights."""

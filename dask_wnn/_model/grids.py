@@ -35,7 +35,7 @@ def choose_grids(summary: Summary, scaling: Scaling) -> tuple[Grid, ...]:
     columns = [
         i
         for i, j in enumerate(schema.numeric)
-        if schema.kinds[j] != "date" and j not in schema.categorical
+        if schema.numeric_kinds[i] != "date" and j not in schema.categorical
     ]
     ordered = numbers.rows[:, columns].T.copy()
     ordered.sort()

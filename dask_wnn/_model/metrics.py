@@ -53,6 +53,12 @@ class ClassTally(NamedTuple):
         pos_label: Any = None,
     ) -> "ClassTally":
         """Count (classes, rows) truth and predictions, and scores from 0 to 1."""
+        if pos_label is not None and isinstance(pos_label, str) != (
+            classes.dtype.kind in "OUS"
+        ):
+            raise ValueError(
+                f"pos_label={pos_label!r} is not of the type of {classes[:9].tolist()}."
+            )
         n_classes, n_rows = truth.shape
         cells = truth + np.arange(0, 2 * n_classes, 2)[:, None]
         each = None if weights is None else np.tile(weights, n_classes)

@@ -10,11 +10,12 @@ import numpy as np
 from .._data.summaries import NumericSketch, sample_size
 from .._kernels.layout import whole_vectors
 from .._kernels.preprocessing import INPUT, MARK, mark_values, standardise
-from .sentinels import find_sentinels, is_sentinel
+from .sentinels import find_sentinels, is_sentinel, keep_outermost
 
 _IGNORE = 1e-300  # A gain that turns numbers to zero, yet lets infinity show.
 _LINEAR = 1e30  # A knee that no value reaches.
 _LONG_TAIL = 4.0  # The 98th percentile of a column's distances, over their median.
+_FINEST = 1e-12  # Of that median: the least unit of a logarithmic input.
 _TAIL_ROWS, _TAIL_COLUMNS = 100, 256  # The fewest and the most for which tails count.
 _SINGLE_ERROR, _DOUBLE_ERROR = 2.0**-21, 2.0**-43  # What a few operations leave.
 
@@ -70,8 +71,9 @@ class Scaling:
     says that it has that value. In both cases the column's other inputs are zero.
 
     A scale of zero marks a column that has never varied, and a centre of NaN one that
-    never had a value. ``extremes`` has the least and the greatest real values. In a
-    stream, ``strayed`` counts the latest rows on end that lay far from each centre.
+    never had a value. ``extremes`` has the least and the greatest real values, and
+    ``outermost`` a few more of them for each column, by which a stream of small batches
+    tells what lies far off. There, ``strayed`` counts the latest rows on end that did.
     """
 
     centre: np.ndarray
@@ -79,6 +81,7 @@ class Scaling:
     flagged: np.ndarray
     active: bool
     extremes: np.ndarray
+    outermost: np.ndarray
     tails: np.ndarray = field(default_factory=lambda: np.empty((0, 5)))
     sentinels: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     bend: Bend = field(default_factory=Bend)
@@ -89,22 +92,22 @@ class Scaling:
         cls,
         numbers: NumericSketch,
         active: bool,
-        choose: Callable[[np.ndarray], np.ndarray] = np.asarray,
+        find: Callable[[np.ndarray, np.ndarray], np.ndarray] = find_sentinels,
     ) -> "Scaling":
         """Take the mean and deviation of the sample, with outliers pulled in.
 
-        ``choose`` is given the sentinels that were found, and gives those to use.
+        ``find`` gives the sentinels, from the sorted sample and the extremes.
         """
         flagged, n_columns = np.flatnonzero(numbers.missing), len(numbers.low)
         extremes = np.array([numbers.low, numbers.high])
         if not active:
-            return cls(
-                np.zeros(n_columns), np.ones(n_columns), flagged, False, extremes
-            )
+            centre, scale = np.zeros(n_columns), np.ones(n_columns)
+            outermost = np.empty((n_columns, 0))
+            return cls(centre, scale, flagged, False, extremes, outermost)
         size = min(int(numbers.counts.sum()), sample_size(n_columns))
         sample = _draw(numbers.rows, numbers.counts, size).T.copy()
         sample.sort()
-        sentinels = choose(find_sentinels(sample, extremes))
+        sentinels = find(sample, extremes)
         _remove_sentinels(numbers, sentinels, sample, extremes)
         low, high = extremes
         present = sample.shape[1] - np.isnan(sample).sum(axis=1)
@@ -122,13 +125,8 @@ class Scaling:
         offsets /= np.where(typical > 0, typical, 1.0)[:, None]
         mean, deviation = _moments(offsets.clip(-3, 3, out=offsets), present)
         centre, scale = median + mean * typical, np.maximum(deviation, 1 / 3) * typical
-        return cls(centre, scale, flagged, True, extremes, tails, sentinels)
-
-    @classmethod
-    def of_moments(cls, centre: np.ndarray, scale: np.ndarray) -> "Scaling":
-        """Give a scaling of columns of which nothing else is known."""
-        extremes = np.repeat([[-np.inf], [np.inf]], len(centre), axis=1)
-        return cls(centre, scale, np.empty(0, int), True, extremes)
+        outermost = keep_outermost(sample)
+        return cls(centre, scale, flagged, True, extremes, outermost, tails, sentinels)
 
     def widen(self, n_columns: int) -> "Scaling":
         """Append columns that have had no value yet."""
@@ -141,6 +139,9 @@ class Scaling:
             scale=np.append(self.scale, [scale] * added),
             strayed=0,
             extremes=np.hstack([self.extremes, [[np.inf] * added, [-np.inf] * added]]),
+            outermost=np.pad(
+                self.outermost, ((0, added), (0, 0)), constant_values=np.nan
+            ),
         )
 
     @cached_property
@@ -278,9 +279,11 @@ def _find_tails(
     origin = np.where(high <= 0.3 * -low, most, 0.0)
     origin = np.where(-low <= 0.3 * high, least, origin)
     offsets = offsets - origin[:, None]
-    middle, far = _distances(offsets, present, 0.5, 0.98)
+    near, middle, far = _distances(offsets, present, 0.05, 0.5, 0.98)
     (long,) = np.nonzero((far > _LONG_TAIL * middle) & (middle > _IGNORE))
-    offsets, unit = offsets[long], 0.3 * middle[long]
+    # The unit is finer where values crowd the origin by decades, as p-values do.
+    unit = np.clip(10 * near, _FINEST * middle, 0.3 * middle)
+    offsets, unit = offsets[long], unit[long]
     logs = np.sign(offsets) * np.log1p(np.abs(offsets) / unit[:, None])
     mean, deviation = _moments(logs, present[long])
     gain = 1 / np.maximum(deviation, 1.0)

@@ -20,7 +20,7 @@ _MAX_COLUMNS = 24  # Beside the dates.
 _N_BINS, _MIN_BINS = 12, 3
 _ERRORS = 2.0  # Standard errors by which a slope may be off by chance.
 _CROOKED = 0.25  # The share of an effect's variance, off its line, that ends a trend.
-_ENDS, _MIN_END = (4, 32), 8  # The outermost quarter and 32nd must each support it.
+_ENDS, _MIN_END = (4, 12, 32), 8  # These outermost fractions must each support it.
 _HORIZON, _OUTLIER = 10.0, 30.0  # In widths of the range.
 _MAX_LOGARITHM = 3.0  # The most that a trend adds to an output that is a logarithm.
 

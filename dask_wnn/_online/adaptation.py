@@ -20,6 +20,7 @@ from .moments import FAR, BlendWeights, follow_scaling
 from .targets import absorb_target, follow_target
 
 MEMORY = 4096  # Rows over which the scaling forgets.
+_PRIOR_ROWS = 32  # A batch of fewer cannot outweigh it, however many it stands for.
 _CLIPPED = 5.4  # The soft clipping has bent an input this large down from 12 scales.
 _YOUNG = 20  # Steps before a network has anything worth keeping.
 _MAX_WEIGHT = 2.5  # A larger one would throw most rows outside a unit's wavelet.
@@ -50,7 +51,10 @@ def has_unseen_values(encoder: Encoder, table: Table) -> bool:
                 return True
     if table.bag is None:
         return False
-    return _matter(encoder.bag.unseen(table.bag.indices), encoder.n_bag_entries)
+    unseen = encoder.bag.unseen(table.bag.indices)
+    if full := encoder.schema.full_columns:
+        unseen = unseen[~np.isin(unseen, full)]
+    return _matter(unseen, encoder.n_bag_entries)
 
 
 def _matter(unseen: np.ndarray, n_known: int) -> bool:
@@ -82,12 +86,12 @@ def follow(model: Model, summary: Summary, n_rows: int, params: NetworkParams) -
     go, since the networks now learn from the rows that lie beyond the old range.
     """
     old, remembered = model.encoder, min(model.encoder.n_rows, MEMORY)
-    say = BlendWeights(
-        n_rows / (n_rows + remembered), summary.n_rows, remembered, old.n_rows > MEMORY
-    )
-    target, restarted = follow_target(old.target, summary.target, say, params)
+    n_rows = min(n_rows, summary.n_rows * max(remembered // _PRIOR_ROWS, 1))
+    share = n_rows / (n_rows + remembered)
+    blend = BlendWeights(share, summary.n_rows, remembered, old.n_rows > MEMORY)
+    target, restarted = follow_target(old.target, summary.target, blend, params)
     before = old.scaling.widen(len(summary.schema.numeric))
-    scaling, far = follow_scaling(before, summary.numbers, say)
+    scaling, far = follow_scaling(before, summary.numbers, blend)
     grown, reused = _grow_tables(old, summary)
     new = replace(
         grown,

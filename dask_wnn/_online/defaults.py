@@ -31,6 +31,7 @@ MAX_CURVE = 1000  # The latest losses that are kept.
 # Summarising costs more than learning a small batch, so the encoding looks at
 # only one in so many, unless a batch holds something new.
 UNSUMMARISED_CALLS, UNSUMMARISED_ROWS = 48, 2**17
+SUMMARISED_ROWS = 64  # It looks at all of the first ones, which set it.
 MAX_DIRECT_ROWS = 2**16  # More are dealt into shards, as in a fit.
 
 DRIFT_CHUNK = 16  # Rows whose mean error is near enough to normal.

@@ -1,4 +1,4 @@
-"""Keep a wild target out of a stream, and still believe a lasting change.
+"""Keep a wild target or weight out of a stream, and still believe a lasting change.
 
 An online model trusts the range of the targets that it has seen, and clips the rest.
 Each batch with a new row beyond the range may double it, and several rows that
@@ -24,6 +24,7 @@ from .._model.objectives import (
 
 _WITNESSES = 4  # Rows that must reach a value for it to be believed at once.
 _MARGIN = 2.0  # Honest extremes lie within so many times the range of the other rows.
+_HEAVIEST = 1000.0  # Times the other rows' weight; more would drown them for long.
 ENOUGH = 16  # Rows whose spread can be compared with that of the earlier ones.
 MUCH_WIDER = 64.0  # A factor between spreads that chance does not explain.
 
@@ -66,6 +67,15 @@ def screened(task: Task, known: Objective | None) -> Any:
     return ScreenedTask(
         task, known.seen if isinstance(known, RegressionObjective) else None
     )
+
+
+def bound_weights(weights: np.ndarray, usual: float | None) -> np.ndarray:
+    """Give the weights, or a copy in which none dwarfs the others and ``usual``."""
+    positive = weights[weights > 0]
+    if (rank := min(_WITNESSES, (len(positive) + 1) // 2)) > 1:
+        usual = max(usual or 0.0, np.partition(positive, -rank)[-rank])
+    limit = _HEAVIEST * usual if usual else np.inf
+    return weights.clip(max=limit) if positive.max(initial=0) > limit else weights
 
 
 def widen_range(target: RegressionObjective, values: np.ndarray) -> RegressionObjective:

@@ -105,16 +105,16 @@ def _track_quantiles(
 
 
 def follow_target(
-    old: Objective, batch: Any, say: Any, params: NetworkParams
+    old: Objective, batch: Any, blend: Any, params: NetworkParams
 ) -> tuple[Objective, Any]:
     """Give the new objective, and mark the quantities whose scaling starts again.
 
-    ``say`` has the batch's ``share`` in the new scaling and its ``n_rows``, and the
+    ``blend`` has the batch's ``share`` in the new scaling and its ``n_rows``, and the
     rows ``remembered`` by the old scaling, and whether that ``is_settled``.
     """
     task: Any = params.task
     if isinstance(old, RegressionObjective):
-        return _follow_quantities(old, task.objective(batch), say)
+        return _follow_quantities(old, task.objective(batch), blend)
     _require_width(ClassObjective(batch, None), old)
     return ClassObjective.fit(old.seen.merge(batch), task.class_weight, old.names), None
 
@@ -127,10 +127,11 @@ def _require_width(new: Objective, old: Objective) -> None:
 
 
 def _follow_quantities(
-    old: RegressionObjective, batch: RegressionObjective, say: Any
+    old: RegressionObjective, batch: RegressionObjective, blend: Any
 ) -> tuple[RegressionObjective, np.ndarray]:
     _require_width(batch, old)
-    share, gap, is_enough = say.share, batch.centre - old.centre, say.n_rows >= ENOUGH
+    share, gap = blend.share, batch.centre - old.centre
+    is_enough = blend.n_rows >= ENOUGH
     if isinstance(old, TweedieObjective):  # Its scale is the mean.
         scale = old.scale + share * (batch.scale - old.scale)
     else:
@@ -141,7 +142,7 @@ def _follow_quantities(
     scale = np.where(batch.scale > 0, scale, at_rest)
 
     jumped = np.abs(gap) > _JUMP * np.maximum(old.scale, batch.scale)
-    rivals = share >= _RIVAL and not say.is_settled
+    rivals = share >= _RIVAL and not blend.is_settled
     narrowed = batch.scale * (MUCH_WIDER if rivals else _NARROWER) < old.scale
     widened = batch.scale > MUCH_WIDER * old.scale
     anew = is_enough & (batch.scale > 0) & (jumped | narrowed | widened)
@@ -165,7 +166,7 @@ def _follow_quantities(
     )
     if isinstance(new, QuantileObjective):
         ratio = restate_outputs(old, new, anew)[0]
-        shifts = new.shifts * ratio * (1 - share * (say.n_rows >= _LONG_PASS))
+        shifts = new.shifts * ratio * (1 - share * (blend.n_rows >= _LONG_PASS))
         new = replace(new, shifts=shifts, residual=new.residual * ratio.mean() or 1.0)
     return new, anew
 

@@ -26,7 +26,7 @@ from .adaptation import follow, has_strayed, has_unseen_values
 from .config import PassConfig, choose_passes, lost_skill, online_state
 from .drift import detect
 from .networks import shrink_and_perturb, start_online
-from .outliers import screened
+from .outliers import bound_weights, screened
 from .targets import observe_targets
 
 
@@ -47,7 +47,7 @@ def update(
     data: Dataset | Block,
     previous: Fit | None,
     classes: Any = None,
-    arrival: ReplayInfo | None = None,
+    replay: ReplayInfo | None = None,
 ) -> Fit:
     """Let the encoding follow the data when that is due, then train for one pass.
 
@@ -55,10 +55,11 @@ def update(
     """
     if previous is not None and isinstance(data, Dataset):
         require_same_shape(params, previous.model)
-    previous, state, batch = _adapt(params, data, previous, classes, arrival)
+    data = _with_bounded_weights(data, previous)
+    previous, state, batch = _adapt(params, data, previous, classes, replay)
     model, seed = previous.model, derive(previous.seed, previous.n_iter)
-    if arrival is not None:
-        drift = DriftState(age=arrival.drift.age, alarm=arrival.drift.alarm)
+    if replay is not None:
+        drift = DriftState(age=replay.drift.age, alarm=replay.drift.alarm)
         state = OnlineState(*state[:-1], drift)
     if state.drift.alarm:
         model = _loosen(previous, state, batch.rows, derive(seed, Use.GROW))
@@ -66,7 +67,7 @@ def update(
     passes = choose_passes(params, previous, state, model, batch.sizes)
     networks, loss = _train(model, batch, passes, seed)
     losses = previous.losses + (loss.mean,) * bool(loss.weight)
-    n_new = sum(batch.sizes) if arrival is None else arrival.n_new
+    n_new = sum(batch.sizes) if replay is None else replay.n_new
     return Fit(
         Model(model.encoder, networks, model.weights),
         previous.seed,
@@ -74,9 +75,21 @@ def update(
         previous.n_iter + 1,
         losses[-defaults.MAX_CURVE :],
         previous.validation_losses,
-        _advance(state, loss, n_new, arrival is None),
+        _advance(state, loss, n_new, replay is None),
         previous.importances,
     )
+
+
+def _with_bounded_weights(
+    data: Dataset | Block, previous: Fit | None
+) -> Dataset | Block:
+    block = data if isinstance(data, Block) else data.block
+    if block is None or block.weights is None:
+        return data
+    encoder = previous and previous.model.encoder
+    usual = encoder.target.seen.weight / encoder.n_rows if encoder else None
+    weights = bound_weights(block.weights, usual)
+    return data if weights is block.weights else replace(block, weights=weights)
 
 
 class _Batch(NamedTuple):
@@ -94,13 +107,13 @@ def _adapt(
     data: Dataset | Block,
     previous: Fit | None,
     classes: Any,
-    arrival: ReplayInfo | None,
+    replay: ReplayInfo | None,
 ) -> tuple[Fit, OnlineState, _Batch]:
     """Give a model that can read the data, and the data as it reads them."""
     block = data if isinstance(data, Block) else data.block
-    visits = None if arrival is None else arrival.visits
+    visits = None if replay is None else replay.visits
     if previous is not None and block is not None:
-        previous = _observe(params, previous, block, arrival)
+        previous = _observe(params, previous, block, replay)
         state = online_state(previous)
         if _may_wait(params, previous, block):
             rows = _encode_if_familiar(block, previous.model.encoder, classes)
@@ -122,11 +135,11 @@ def _adapt(
 
 
 def _observe(
-    params: NetworkParams, previous: Fit, block: Block, arrival: ReplayInfo | None
+    params: NetworkParams, previous: Fit, block: Block, replay: ReplayInfo | None
 ) -> Fit:
     """Show the objective the new rows, each once."""
-    if arrival is not None and arrival.n_new < len(block.y):
-        block = block.take(slice(len(block.y) - arrival.n_new, None))
+    if replay is not None and replay.n_new < len(block.y):
+        block = block.take(slice(len(block.y) - replay.n_new, None))
     model = observe_targets(previous.model, block, params.task)
     return previous if model is previous.model else replace(previous, model=model)
 
@@ -139,6 +152,8 @@ def _is_direct(params: NetworkParams, block: Block) -> bool:
 
 def _may_wait(params: NetworkParams, previous: Fit, block: Block) -> bool:
     """Tell whether familiar rows can be learned without summarising them."""
+    if previous.model.encoder.n_rows < defaults.SUMMARISED_ROWS:
+        return False
     n_rows, n_calls = len(block.y), min(defaults.UNSUMMARISED_CALLS, previous.n_iter)
     limit = min(n_calls * n_rows, defaults.UNSUMMARISED_ROWS)
     waiting = online_state(previous).unsummarised + n_rows

@@ -33,12 +33,17 @@ def resume(learner: Any) -> LearnerState | None:
         files.require_writable(path)
         return None
     stored = load(path)
-    if type(stored) is not type(learner) or not _are_alike(
-        stored.estimator, learner.estimator
-    ):
+    if type(stored) is not type(learner):
+        difference: str | None = "type"
+    else:
+        difference = _difference(
+            stored.estimator, learner.estimator, stored._fit.estimator
+        )
+    if difference:
         raise ValueError(
-            f"{path} holds {stored!r}, not a learner of {learner.estimator!r}. Read "
-            "it with dask_wnn.load, or name another checkpoint."
+            f"{path} holds {stored!r}, not a learner of {learner.estimator!r}: the "
+            f"{difference} differs. Read it with dask_wnn.load, or name another "
+            "checkpoint."
         )
     if is_fitted(learner.estimator) and _learned(learner.estimator) not in map(
         _learned, (stored.estimator, stored._fit.estimator)
@@ -51,19 +56,28 @@ def resume(learner: Any) -> LearnerState | None:
     return stored._fit
 
 
-def _are_alike(one: Any, other: Any) -> bool:
-    """Compare kinds, and the parameters that decide what is learned, in depth."""
-    if hasattr(one, "get_params") or hasattr(other, "get_params"):
-        if type(one) is not type(other):
-            return False
-        ours, theirs = one.get_params(deep=False), other.get_params(deep=False)
-        return all(
-            _are_alike(*(_spell_out(name, given[name]) for given in (ours, theirs)))
-            for name in ours.keys() - _INCIDENTAL
-        )
-    if all(isinstance(value, list | tuple | np.ndarray) for value in (one, other)):
-        return len(one) == len(other) and all(map(_are_alike, one, other))
-    return np.ndim(same := one == other) == 0 and bool(same)
+def _difference(stored: Any, given: Any, trained: Any = None) -> str | None:
+    """Name a difference in kind, or in a parameter that decides what is learned.
+
+    A count of members that was left open may be given as what it came to.
+    """
+    if hasattr(stored, "get_params") or hasattr(given, "get_params"):
+        if type(stored) is not type(given):
+            return "type of estimator"
+        ours, theirs = stored.get_params(deep=False), given.get_params(deep=False)
+        members = getattr(trained, "estimators_", ())
+        count = getattr(trained, "n_members_", len(members))
+        for name in sorted(ours.keys() - _INCIDENTAL):
+            if name in ("n_members", "n_estimators") and theirs[name] == count:
+                continue
+            if _difference(*(_spell_out(name, each[name]) for each in (ours, theirs))):
+                return f"parameter {name}"
+        return None
+    if all(isinstance(value, list | tuple | np.ndarray) for value in (stored, given)):
+        is_same = len(stored) == len(given) and not any(map(_difference, stored, given))
+    else:
+        is_same = np.ndim(equal := stored == given) == 0 and bool(equal)
+    return None if is_same else "value"
 
 
 def _spell_out(name: str, value: Any) -> Any:

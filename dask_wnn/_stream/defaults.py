@@ -15,7 +15,10 @@ TURNS = 8  # Different samples, taken in turn, so that they can be cached.
 # detector therefore sees small batches only once they add up to enough rows.
 SMALL_BATCH, DETECTOR_ROWS = 40, 112
 
-MAX_SERVED = 100_000  # Predictions that wait for their labels: some 20 MB.
+# A model of so few rows gives way to so many times as many that it had to refuse.
+DOUBTED_ROWS, DISSENT = 4, 3
+
+MAX_SERVED = 100_000  # Predictions that wait for their labels: at most some 75 MB.
 MAX_REJECTED = 100  # Enough to see what is wrong.
 RETRY_SECONDS = 1.0  # Between attempts to store, when no batch comes to prompt one.
 MAX_RETRIES = 10_000  # Each may leave a batch's references waiting in memory.

@@ -20,7 +20,7 @@ from .loops import is_on_loop
 from .nodes import SECONDS, wnn_learn
 from .references import OrderedReference
 from .results import logger
-from .upstream import reachable
+from .upstream import failure_below, reachable
 
 _RULES = {
     "topic": instance(str, "a topic's name"),
@@ -210,6 +210,7 @@ class wnn_from_kafka(Source):
         silence, next_commit = 0.0, -inf
         while not self.stopped and silence < (self.idle or inf):
             if (now := monotonic()) >= next_commit:
+                self._require_no_failure()
                 await asyncio.to_thread(reader.commit, dict(offsets))
                 next_commit = monotonic() + POLL_SECONDS
             if not messages:
@@ -222,5 +223,15 @@ class wnn_from_kafka(Source):
             if (value := message.value()) is not None and (
                 pending := self.update(value, metadata=[{"ref": reference}])
             ):
-                await gen.multi(pending)
+                await self._wait(gen.multi(pending))
             reference.release()
+
+    async def _wait(self, pending: asyncio.Future) -> None:
+        """Wait for the nodes below. A queue whose consumer has failed never answers."""
+        while not (await asyncio.wait([pending], timeout=POLL_SECONDS))[0]:
+            self._require_no_failure()
+        pending.result()
+
+    def _require_no_failure(self) -> None:
+        if failure := failure_below(self):
+            raise failure

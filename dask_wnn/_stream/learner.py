@@ -42,6 +42,7 @@ from .._model.online_state import DriftState
 from .._storable import Storable
 from ..persistence import dumps, save
 from .checkpoint import CheckpointError, require_own, resume
+from .defaults import DISSENT, DOUBTED_ROWS
 from .estimators import (
     classifies,
     in_known_order,
@@ -165,14 +166,17 @@ class SlidingWindowLearner(Storable):
                 raise ValueError(f"{name} is for classifiers, and {kind} is not one.")
         if classes is not None and pos_label not in [None, *classes]:
             raise ValueError(f"pos_label={pos_label!r} is not among the classes.")
-        start, history = snapshot(estimator), History([], 0)
-        self._fit = LearnerState(
-            start, is_fitted(start), Window(), DriftState(), None, history
-        )
+        self._fit = self._unlearned()
         if checkpoint is not None:
             dumps(self)  # Refuses what could never be saved.
             self._fit = resume(self) or self._fit
         self._open(checkpoint)
+
+    def _unlearned(self) -> LearnerState:
+        start, history = snapshot(self.estimator), History([], 0)
+        return LearnerState(
+            start, is_fitted(start), Window(), DriftState(), None, history
+        )
 
     def _open(self, source: Any = None) -> None:
         """Set what is not stored. ``source`` is the checkpoint that has this state."""
@@ -185,6 +189,7 @@ class SlidingWindowLearner(Storable):
         self._verified: Any = None  # The checkpoint that was found to be writable.
         self._written: tuple[str | None, Any] = None, None  # Its revision and stamp.
         self._defers_checkpoints = False
+        self._n_dissenting = 0
 
     def update(self, X: Any, y: Any, sample_weight: Any = None) -> BatchResult:
         """Score a batch with the current model, then train on the window.
@@ -205,7 +210,7 @@ class SlidingWindowLearner(Storable):
         """
         X, ids = self._split_ids(X)
         with self._lock:
-            old, step = self._fit, self._step(X, y, sample_weight, ids)
+            old, step = self._step_or_restart(X, y, sample_weight, ids)
             n_rows, drift = step.n_rows, step.drift
             tally = merge_tallies(old.tally, step.scores.tally)
             values, totals = step.scores.values, tally and tally.values()
@@ -240,7 +245,39 @@ class SlidingWindowLearner(Storable):
     def _split_ids(self, X: Any) -> tuple[Any, list | None]:
         return (X, None) if self.id_column is None else split_ids(X, self.id_column)
 
-    def _step(self, X: Any, y: Any, weights: Any, ids: list | None) -> StepResult:
+    def _step_or_restart(self, *batch: Any) -> tuple[LearnerState, StepResult]:
+        """Give the state that a batch is learned from, and what came of it.
+
+        A stream's first rows set its columns and its type of label. If many more are
+        refused for differing from them, it is the first rows that were odd.
+        """
+        old = self._fit
+        try:
+            step = self._step(old, *batch)
+        except (ValueError, TypeError) as refusal:
+            if not 0 < old.n_rows <= DOUBTED_ROWS or is_fitted(self.estimator):
+                raise
+            old = self._unlearned()._replace(
+                history=old.history,
+                n_batches=old.n_batches,
+                n_rows=old.n_rows,
+                revision=old.revision,
+            )
+            try:
+                step = self._step(old, *batch)
+            except (ValueError, TypeError):
+                raise refusal from None
+            self._n_dissenting += step.n_rows
+            if self._n_dissenting < DISSENT * old.n_rows:
+                raise
+            message = "The model starts again, without the first %d row(s): %s"
+            logger.warning(message, old.n_rows, refusal)
+        self._n_dissenting = 0
+        return old, step
+
+    def _step(
+        self, old: LearnerState, X: Any, y: Any, weights: Any, ids: list | None
+    ) -> StepResult:
         if y is None:
             raise ValueError("A batch needs its targets, but y is None.")
         config = StepConfig(
@@ -250,12 +287,12 @@ class SlidingWindowLearner(Storable):
             self.classes,
         )
         recall = partial(self._served.recall, ids) if ids else None
-        return prequential_step(config, self._fit, X, y, weights, recall)
+        return prequential_step(config, old, X, y, weights, recall)
 
     def _dry_run(self, X: Any, y: Any, weights: Any = None) -> None:
         """Raise what ``update`` would raise of a batch, and change nothing."""
         X, ids = self._split_ids(X)
-        tally = self._step(X, y, weights, ids).scores.tally
+        tally = self._step(self._fit, X, y, weights, ids).scores.tally
         merge_tallies(self._fit.tally, tally)
 
     def _advance(self, state: LearnerState) -> None:

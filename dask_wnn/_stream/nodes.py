@@ -20,7 +20,7 @@ from .batching import Batcher, Piece, join_pieces
 from .learner import SlidingWindowLearner
 from .loops import is_on_loop, run_for
 from .records import Fields, detach, read_unlabelled
-from .upstream import drain_upstream, guard_upstream
+from .upstream import drain_upstream, guard_upstream, hidden_failure
 from .worker import Outcome, Rejected, WorkerNode, is_about_data
 
 SECONDS = NONE | number(lambda value: 0 < value < inf, "of seconds above 0")
@@ -186,7 +186,8 @@ class wnn_learn(WorkerNode):
     def flush(self) -> Any:
         """Learn the rows that wait, here and upstream, and write the checkpoint.
 
-        It raises whatever stopped the node, or keeps its work from being stored.
+        It raises whatever stopped the node or a queue above it, or keeps its work
+        from being stored.
 
         Returns
         -------
@@ -219,8 +220,8 @@ class wnn_learn(WorkerNode):
                 await asyncio.wait(self._tasks)
             async with self._turn:
                 await self._acknowledge(everything=True)
-        if self.failure is not None:
-            raise self.failure
+        if failure := self.failure or hidden_failure(self):
+            raise failure
         if on_loop and self.on_error == "raise" and self.rejected:
             raise self.rejected[0].error
 

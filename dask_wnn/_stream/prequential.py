@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 
 from .._data.containers import Table, as_floats, to_external
 from .._data.dataset import Block, Dataset, executor_for, make_block
+from .._data.labels import respell
 from .._data.partitions import empty_like, is_lazy, persist_together
 from .._estimators.online import encoder_of, is_native, is_network, learn
 from .._model.metrics import merge_tallies
@@ -23,7 +24,7 @@ from .defaults import DETECTOR_ROWS, SMALL_BATCH
 from .estimators import in_known_order, read_features, snapshot
 from .scoring import Answers, Scorer, Scores
 from .state import Backlog, LearnerState
-from .window import Window, WindowPolicy, join_blocks, latest_rows, take_block
+from .window import Window, WindowPolicy, join_blocks, latest_rows
 
 
 class StepConfig(NamedTuple):
@@ -70,18 +71,37 @@ def prequential_step(
     if isinstance(y, Sized) and not len(y) and np.shape(X)[:1] == (0,):
         return StepResult()
     block = make_block(X, y, weights)
+    if config.scorer.classifies and block.y.dtype.kind in "OU":
+        spelled = respell(block.y, _named_classes(config, old))
+        block, y = (
+            (block, y) if spelled is block.y else (replace(block, y=spelled), spelled)
+        )
     if not old.is_trained:
         return _start(config, old.estimator, block, y)
 
     block, n_rows = _read(config, old.estimator, block), len(block.y)
     answers = config.scorer.predict(old.estimator, block.X)
     scores = config.scorer.score(answers, block)
-    weighty = _drop_zero_weight(block)
-    drift, backlog = _detect_in_memory(config, old, weighty, scores)
+    counted = _drop_zero_weight(block)
+    drift, backlog = _detect_in_memory(config, old, counted, scores)
     if recall is not None:  # The detector has judged the model that is being trained.
         scores = config.scorer.score(answers := recall(answers), block)
-    estimator, window = _train_on_window(config, old, weighty, drift)
+    estimator, window = _train_on_window(config, old, counted, drift)
     return StepResult(n_rows, answers, scores, drift, estimator, window, backlog)
+
+
+def _named_classes(config: StepConfig, old: LearnerState) -> list:
+    """List the labels that the model has, or that parameters have given it."""
+    if old.is_trained:
+        named = old.estimator.classes_.tolist()
+    else:
+        named = [] if config.classes is None else config.classes.tolist()
+    weights = getattr(old.estimator, "class_weight", None)
+    return [
+        config.scorer.pos_label,
+        *(weights if type(weights) is dict else ()),
+        *named,
+    ]
 
 
 def _detect(config: StepConfig, old: LearnerState, scores: Scores) -> DriftState:
@@ -142,17 +162,15 @@ def _count_cells(X: Any) -> float:
 
 
 def _keep(policy: WindowPolicy, window: Window, rows: Block, n_new: int) -> Window:
-    """Slide a window over more rows, which may still be the producer's memory."""
+    """Slide a window over more rows."""
     if not (reach := policy.reach(n_new, _count_cells(rows.X))):
         return Window()
-    if window.rows is None:
-        rows = rows.take(np.arange(len(rows.y)))
-    else:
-        rows = join_blocks(window.rows, rows)
-    return policy.slide(window, rows, n_new, reach)
+    return policy.slide(window, window.followed_by(rows), n_new, reach)
 
 
-def _review(policy: WindowPolicy, window: Window, drift: DriftState, n: int) -> Window:
+def _drop_stale(
+    policy: WindowPolicy, window: Window, drift: DriftState, n: int
+) -> Window:
     """Drop from an automatic window the rows from before a drift."""
     is_stale = drift.alarm and policy.length == "auto"
     return window.since(drift.age - n) if is_stale else window
@@ -164,14 +182,11 @@ def _train_on_window(
     policy, n_new = config.policy, len(block.y)
     if not n_new:
         return old.estimator, old.window
-    window, chosen, visits = _review(policy, old.window, drift, n_new), block, None
+    window, chosen, visits = _drop_stale(policy, old.window, drift, n_new), block, None
     if reach := policy.reach(n_new, _count_cells(block.X)):
-        if window.rows is None:  # A copy, as this is the producer's memory.
-            rows = block.take(np.arange(n_new))
-        else:
-            rows = join_blocks(window.rows, block)
+        rows = window.followed_by(block)
         places, visits = policy.choose(len(rows.y) - n_new, n_new, old.n_batches)
-        chosen = take_block(rows, places)
+        chosen = rows.take(places)
         window = policy.slide(window, rows, n_new, reach)
     estimator = old.estimator
     if not is_network(estimator):
@@ -180,11 +195,11 @@ def _train_on_window(
         return _partial_fit(config, estimator, batch), window
     # A window of whole batches is plain ``partial_fit``, but a band of quantiles can
     # be calibrated only on rows that are new.
-    is_told = policy.length == "auto" or config.scorer.levels
-    arrival = ReplayInfo(n_new, drift, visits) if is_told else None
+    knows_new_rows = policy.length == "auto" or config.scorer.levels
+    replay = ReplayInfo(n_new, drift, visits) if knows_new_rows else None
     for _ in range(config.passes):
-        estimator = learn(estimator, chosen, config.classes, arrival)
-        arrival = arrival and ReplayInfo(0, drift._replace(alarm=False), visits)
+        estimator = learn(estimator, chosen, config.classes, replay)
+        replay = replay and ReplayInfo(0, drift._replace(alarm=False), visits)
     return estimator, window
 
 
@@ -254,7 +269,7 @@ def _step_lazily(
         answers = Answers(answers[0], model.predict_proba(X), model.classes_.copy())
     scores = scores._replace(values=scores.tally and scores.tally.values())
     drift = _detect(config, old, scores)
-    window, past = _review(policy, old.window, drift, n_rows), []
+    window, past = _drop_stale(policy, old.window, drift, n_rows), []
     if window.rows is not None:
         places = policy.choose_kept(len(window.rows.y), n_rows, old.n_batches)
         kept = window.rows.take(places)

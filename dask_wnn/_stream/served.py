@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._data.containers import from_arrow
 from .._data.partitions import is_lazy
 from .defaults import MAX_SERVED
 from .scoring import Answers
@@ -15,14 +16,27 @@ from .scoring import Answers
 
 def split_ids(X: Any, column: Any) -> tuple[Any, list | None]:
     """Take the ids out of rows that have them. Those of lazy rows are not read."""
-    if isinstance(X, list) and X and isinstance(X[0], Mapping):
-        records = [*map(dict, X)]
-        return records, [record.pop(column, None) for record in records]
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        rows = [*map(dict, X)]
+        return rows, _hashable([record.pop(column, None) for record in rows], column)
     if hasattr(type(X), "to_pandas") and not is_lazy(X):
-        X = X.to_pandas()
+        X = from_arrow(X)
+    if isinstance(X, np.ndarray) and X.ndim == 2 and isinstance(column, int):
+        return np.delete(X, column, 1), _hashable(X[:, column].tolist(), column)
     if not hasattr(type(X), "columns") or column not in X.columns:
         return X, None
-    return X.drop(columns=column), None if is_lazy(X) else X[column].tolist()
+    ids = None if is_lazy(X) else _hashable(X[column].tolist(), column)
+    return X.drop(columns=column), ids
+
+
+def _hashable(ids: list, column: Any) -> list:
+    try:
+        hash(tuple(ids))
+    except TypeError as error:
+        raise TypeError(
+            f"The ids in {column!r} must be text or numbers: {error}."
+        ) from None
+    return ids
 
 
 class Served:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._data.containers import join_rows, take_rows
+from .._data.containers import join_rows
 from .._data.dataset import Block
 from . import defaults
 
@@ -29,24 +29,14 @@ def join_blocks(*blocks: Block) -> Block:
     return Block(join_rows(*features), np.concatenate(targets), weights)
 
 
-def take_block(block: Block, rows: np.ndarray | slice) -> Block:
-    """Do as ``Block.take`` does, sooner, since a window's targets are an array."""
-    weights = block.weights
-    return Block(
-        take_rows(block.X, rows),
-        block.y[rows],
-        None if weights is None else weights[rows],
-    )
-
-
 def latest_rows(block: Block, count: float) -> Block:
     """View the last rows. A short end of many is copied, to free the rest."""
     start = len(block.y) - count
     if start <= 0:
         return block
     is_short = start > count
-    return take_block(
-        block, np.arange(start, len(block.y)) if is_short else slice(start, None)
+    return block.take(
+        np.arange(start, len(block.y)) if is_short else slice(start, None)
     )
 
 
@@ -55,6 +45,12 @@ class Window(NamedTuple):
 
     rows: Block | None = None
     sizes: tuple[int, ...] = ()
+
+    def followed_by(self, block: Block) -> Block:
+        """Give these rows and a block's, in memory that its producer cannot change."""
+        if self.rows is None:
+            return block.take(np.arange(len(block.y)))
+        return join_blocks(self.rows, block)
 
     def since(self, n_rows: float) -> "Window":
         """Keep no more than the last rows."""

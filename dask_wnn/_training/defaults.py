@@ -13,12 +13,19 @@ WARM_UP = 0.15  # The share of a fit over which the rate climbs.
 CATEGORY_DROPOUT = 0.03  # Enough to teach a network what an unseen value means.
 TABLE_DECAY = 0.5  # Tables have a ridge penalty too, so they need less decay.
 
+# Wild targets.
+WILD_SHARE = 0.1  # Of the variance. A row with less cannot do much harm.
+WILD_RANK = 5  # A value that so many rows reach is no accident.
+WILD_MARGIN = 10.0  # Times the range of the other rows. Real tails seldom go further.
+
 # The hold-out.
 SPARING_CLASS_ROWS = 5  # A rarer class needs all its rows to be learned at all.
 STRATIFIED_ROWS = 2**17  # In a larger block, chance spreads the classes as evenly.
 MAX_HELD_SHARE = 2 / 3  # To hold out a larger group would leave too little to learn.
 CHANCE_ROWS = 1024  # Enough to tell how often two rows of a column are equal.
 CHANCE_EQUALS = 0.1  # If a row expects fewer equals, those that it has are copies.
+ID_ROWS = 4096  # Enough to hold some copies, if most rows have one.
+ID_REPEATS = 0.1  # A column with this share of the usual repeats may just number rows.
 COPIES_AT_ODDS = 0.05  # Copies agree on their target, but for a few that are chance.
 COPIED_KINDS = 10  # Under the root of this times the rows, distinct rows are a lookup.
 

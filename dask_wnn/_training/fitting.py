@@ -15,7 +15,7 @@ from .._model.encoder import Encoder
 from .._model.explanations import describe_inputs
 from .._model.fit import Fit
 from .._model.network import Loss, Network
-from .._model.objectives import ClassCounts
+from .._model.objectives import ClassCounts, Regression
 from .._model.predictor import Model
 from .._model.ramps import RampPlacer
 from .._model.rows import Rows
@@ -44,6 +44,7 @@ from .progress import Listener, Reporter
 from .seeds import Use, derive, draw_seed
 from .shards import require_memory
 from .trainer import train
+from .wild_targets import without_wild_targets
 
 
 def fit(
@@ -103,6 +104,8 @@ def _summarise(
         require_memory(data.executor, 4 * (data.n_rows or 0) * data.sample.shape[1])
     known = previous.model.encoder.schema if previous else None
     summary = summarise_data(data, params.task, known)
+    if isinstance(params.task, Regression):
+        summary = without_wild_targets(data, params.task, summary)
     if previous is None:
         require_classes(summary, [params])
     if validation is not None:

@@ -69,8 +69,33 @@ def _find_copies(rows: Rows, encoder: Encoder) -> np.ndarray | None:
     In a table of a few categories, rows are equal by chance. New rows will then equal
     old ones too, and holding all of a kind out would hide what can be learned.
     """
-    features = rows.dense[:, : encoder.n_features]
-    if rows.bag is None and _repeats_by_chance(features, encoder):
+    features, inputs = rows.dense[:, : encoder.n_features], _without_ids(rows, encoder)
+    if len(inputs) < encoder.n_features:
+        keys = _key_copies(rows, encoder, features[:, inputs], inputs)
+        if keys is not None:
+            return keys
+    return _key_copies(rows, encoder, features, np.arange(encoder.n_features))
+
+
+def _without_ids(rows: Rows, encoder: Encoder) -> np.ndarray:
+    """List the inputs, but for those from a number that copies would not share.
+
+    Copies repeat every column but a row number or a time of loading.
+    """
+    n_plain, columns = len(encoder.schema.numeric), encoder.input_columns
+    sample = rows.dense[:: 1 + len(rows) // defaults.ID_ROWS, :n_plain]
+    repeats = np.count_nonzero(np.diff(np.sort(sample.T)) == 0, axis=1)
+    is_id = repeats < defaults.ID_REPEATS * np.median(repeats if n_plain else 0)
+    return np.flatnonzero(
+        ~np.isin(columns, columns[:n_plain][is_id])[: encoder.n_features]
+    )
+
+
+def _key_copies(
+    rows: Rows, encoder: Encoder, features: np.ndarray, inputs: np.ndarray
+) -> np.ndarray | None:
+    is_plain = (inputs < len(encoder.schema.numeric)) | (inputs >= encoder.n_numbers)
+    if rows.bag is None and _repeats_by_chance(features, is_plain, encoder.n_rows):
         return None
     keys = _hash_rows(features)
     if rows.bag is not None:
@@ -97,12 +122,11 @@ def _count_kinds(keys: np.ndarray, targets: np.ndarray) -> tuple[int, float]:
     return len(keys) - int(is_repeat.sum()), len(shared) - float(n_agreeing)
 
 
-def _repeats_by_chance(features: np.ndarray, encoder: Encoder) -> bool:
+def _repeats_by_chance(features: np.ndarray, is_plain: np.ndarray, n_rows: int) -> bool:
     """Tell whether a row would likely have an equal, were its columns independent."""
     sample = features[:: 1 + len(features) // defaults.CHANCE_ROWS]
-    n_plain, n_pairs = len(encoder.schema.numeric), len(sample) * (len(sample) - 1)
-    expected = float(encoder.n_rows)
-    for j in (*range(n_plain), *range(encoder.n_numbers, encoder.n_features)):
+    n_pairs, expected = len(sample) * (len(sample) - 1), float(n_rows)
+    for j in np.flatnonzero(is_plain):
         counts = np.unique(sample[:, j], return_counts=True)[1]
         expected *= (int(counts @ (counts - 1)) + 1) / (n_pairs + 1)
         if expected < defaults.CHANCE_EQUALS:

@@ -46,7 +46,8 @@ def test_any_sparse_format_gives_its_cells_and_their_sums(form, regressor):
         assert_array_equal(summary.schema.read(same).bag.toarray(), DENSE)
     assert summary.bag.columns.tolist() == [0, 1, 3]
     assert summary.bag.rows.tolist() == [1, 2, 1]
-    assert_allclose([summary.bag.sums, summary.bag.squares], [[3, 6, -1], [9, 20, 1]])
+    assert_allclose(np.exp(summary.bag.logs), [3, 8, 1])
+    assert_allclose(summary.bag.squares, [9, 20, 1])
     turned = join_rows(take_rows(X, np.array([2])), take_rows(X, slice(0, 2)))
     found = summary.schema.read(as_features(turned)).bag
     assert_array_equal(found.toarray(), DENSE[[2, 0, 1]])
@@ -74,7 +75,7 @@ def test_words_are_counted_whatever_their_case_and_punctuation():
     assert [Counter(row[row > 0]) for row in counts[1:]] == [
         {1: 1, 2: 1},
         {},
-        {1: 1, 2: 1},
+        {1: 3, 2: 1},  # Two characters, and two pairs of them.
     ]
 
 

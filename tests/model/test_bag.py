@@ -58,14 +58,36 @@ def test_each_text_column_counts_alike_and_is_named():
     assert_allclose(note, body, rtol=1e-5)
 
 
-def test_full_columns_of_a_sparse_matrix_are_standardised():
+def test_full_columns_of_a_sparse_matrix_are_read_as_dense_ones():
     rng = np.random.default_rng(0)
     year, code = rng.integers(2010, 2020, 500), rng.integers(20, size=500)
-    X = sparse.csr_array(np.c_[np.eye(20)[code], year])
-    encoder, _ = encode(as_features(X))
-    (found,) = inputs(encoder, as_features(X)).values()
-    assert_allclose(found, (year - year.mean()) / year.std(), atol=1e-4)
+    year = np.where(code == 0, -999, np.where(code == 1, np.nan, year))[:, None]
+    X = as_features(sparse.csr_array(np.c_[np.eye(20)[code], year]))
+    encoder, _ = encode(X)
+    found, expected = inputs(encoder, X), inputs(encode(year)[0], year)
+    assert [source.role for source in found][:3] == ["value", "missing", "sentinel"]
+    assert_array_equal([*found.values()], [*expected.values()])
     assert_array_equal(np.sort(encoder.bag_columns), np.arange(20))
+
+
+@pytest.mark.parametrize("share", [0.3, 1.0])
+def test_an_outlier_does_not_erase_a_sparse_column(share):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000) * (rng.random(3000) < share)
+    X = np.c_[np.eye(30)[rng.integers(30, size=3000)], x]
+    X[5, -1] = 99999
+    X = sparse.csr_array(X)
+    assert WNNRegressor(**SMALL).fit(X[:2500], x[:2500]).score(X[2500:], x[2500:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [("मिला", "मेला"), ("👍", "👎"), ("C++", "C#"), ("กาม", "มาก"), ("上海", "海上")],
+)
+def test_words_of_any_script_are_told_apart(pair):
+    X, y = texts(400, good="")
+    X["note"] += [f" {pair[int(label)]}" for label in y]
+    assert WNNClassifier(**SMALL).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.95
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])

@@ -166,7 +166,7 @@ def test_whatever_lies_between_a_fetch_waits_for_its_rows(path, watch, seed):
     assert (released, n_saved(path)) == (list(range(6)), len(kept))
 
 
-def test_close_returns_though_an_exception_has_ended_a_buffer(path, watch):
+def test_close_saves_and_raises_the_exception_that_ended_a_buffer(path, watch):
     source, released = Stream(), []
     node = (
         source.buffer(9)
@@ -175,7 +175,8 @@ def test_close_returns_though_an_exception_has_ended_a_buffer(path, watch):
     )
     for i, record in enumerate(rows(-2, 3)):
         source.emit(record, metadata=watch(released.append, i))
-    node.close()
+    with pytest.raises(ZeroDivisionError):
+        node.close()
     assert (released, n_saved(path)) == ([0, 1], 2)
 
 

@@ -49,6 +49,52 @@ def test_a_failure_in_a_users_node_stops_it_at_that_message(broker, tmp_path):
     assert (load(tmp_path / "l").n_rows_, broker.committed()) == (11, 11)
 
 
+def pipe(broker, path, build):
+    source = Stream.wnn_from_kafka("rows", broker.settings, idle=1.0)
+    learner = SlidingWindowLearner(WNNRegressor((2,)), checkpoint=path)
+    build(source.map(json.loads)).wnn_learn(learner, "y", batch_size=8)
+    source.start()
+    source.join()
+
+
+def fail_at_ten(row):
+    return row | {"x": 1 / (row["x"] - 10)}
+
+
+async def fail_later(row):
+    return fail_at_ten(row)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda stream: stream.buffer(2).map(fail_at_ten),
+        lambda stream: stream.buffer(99).map(fail_at_ten),
+        lambda stream: stream.map_async(fail_later),
+    ],
+    ids=["full buffer", "roomy buffer", "map_async"],
+)
+def test_a_failure_behind_a_queue_stops_it_too(broker, tmp_path, build):
+    broker.produce(rows(30))
+    with pytest.raises(ZeroDivisionError):
+        pipe(broker, tmp_path / "l", build)
+    assert broker.committed() == 10 <= load(tmp_path / "l").n_rows_
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda stream: stream.partition_unique(7, key="x"),
+        lambda stream: stream.timed_window_unique(60, key="x", keep="last"),
+    ],
+    ids=["partition", "timed"],
+)
+def test_windows_of_unique_elements_do_not_stall_commits(broker, tmp_path, build):
+    broker.produce([*rows(3), *rows(20)])
+    pipe(broker, tmp_path / "l", build)
+    assert (load(tmp_path / "l").n_rows_, broker.committed()) == (20, 23)
+
+
 def test_it_waits_for_the_nodes_below_and_stops_when_idle(broker):
     broker.produce(rows(20))
 

@@ -314,3 +314,39 @@ def test_a_sentinel_found_late_in_tiny_batches_leaves_the_real_values_legible(se
     for i in range(0, 1000, 2):
         model.partial_fit(X[i : i + 2], y[i : i + 2])
     assert model.score(X, y) > 0.8
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+@pytest.mark.parametrize("odd", ["first", "second", 0.1, 0.4, 0.7])
+def test_far_values_in_tiny_batches_cost_no_more_than_gaps(size, odd):
+    x, z = np.random.default_rng(size).normal(size=(2, 1000))
+    is_odd = np.arange(1000) == (odd == "second")
+    if not isinstance(odd, str):
+        is_odd = np.random.default_rng(0).random(1000) < odd
+    y, scores = np.where(is_odd, 0, x) + 0.3 * z, []
+    for filler in np.nan, -999, 1e30:
+        X = np.c_[np.where(is_odd, filler, x), z]
+        model = learn(WNNRegressor(random_state=0), X, y, size)
+        scores.append(model.score(np.c_[x, z], x + 0.3 * z))
+    assert min(scores) > 0.9
+
+
+def test_two_close_values_among_gaps_do_not_set_a_columns_scale():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 1))
+    X[60:] = [[0.64], [0.6401], *[[np.nan]] * 28]
+    model = learn(WNNRegressor(random_state=0), X, np.nan_to_num(X[:, 0]), 30)
+    assert model._model.encoder.scaling.scale[0] > 0.5
+
+
+@pytest.mark.parametrize("weight", [1e6, 1e30])
+@pytest.mark.parametrize("size", [1, 50])
+def test_one_wild_weight_does_no_lasting_damage(weight, size):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(3000, 2)), np.ones(3000)
+    y, weights[1003] = X[:, 0] - X[:, 1], weight
+    model = WNNRegressor(random_state=0)
+    for start in range(0, 3000, size):
+        rows = slice(start, start + size)
+        model.partial_fit(X[rows], y[rows], sample_weight=weights[rows])
+    assert model.score(X, y) > 0.9

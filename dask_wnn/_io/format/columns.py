@@ -76,7 +76,11 @@ def unpack_schema(state: dict) -> Schema:
     fields: dict = state | places | {"profiles": profiles, "columns": columns}
     schema = Schema(**fields)
     used = {j for columns in places.values() for j in columns}
-    require(used == set(range(len(schema.kinds))), "list of columns")
+    if schema.n_sparse:
+        is_known = all(0 <= j < schema.n_sparse for j in used)
+        require(is_known and schema.numeric == sorted(used), "list of columns")
+    else:
+        require(used == set(range(len(schema.kinds))), "list of columns")
     require(set(schema.kinds) <= _KINDS, "list of columns")
     require(len(schema.labels) == schema.n_columns, "list of columns")
     require(len(profiles) == len(schema.kinds), "list of columns")

@@ -79,6 +79,7 @@ def _pack_scaling(scaling: Scaling) -> dict:
         "flagged": scaling.flagged,
         "active": scaling.active,
         "extremes": scaling.extremes,
+        "outermost": scaling.outermost,
         "tails": scaling.tails,
         "sentinels": scaling.sentinels,
         "bend": tuple(scaling.bend),
@@ -91,6 +92,7 @@ def _unpack_scaling(state: dict, n_numeric: int) -> Scaling:
     scaling = Scaling(**state)
     require(scaling.centre.shape == scaling.scale.shape == (n_numeric,), "scaling")
     require(scaling.extremes.shape == (2, n_numeric), "scaling")
+    require(scaling.outermost.shape[:-1] == (n_numeric,), "scaling")
     sources = scaling.inputs["source"]
     require(((sources >= 0) & (sources < n_numeric)).all(), "scaling")
     return scaling
@@ -105,8 +107,6 @@ def _pack_bag(bag: Bag) -> dict:
         "counts": bag.counts,
         "n_rows": bag.n_rows,
         "unit": bag.unit,
-        "dense": bag.dense,
-        "scaling": _pack_scaling(bag.scaling),
     }
 
 
@@ -117,12 +117,9 @@ def _unpack_bag(state: dict) -> Bag:
     groups = state["counts"] if entries.groups is None else entries.groups
     arrays = entries.columns, entries.gains, state["counts"], groups
     require(all(a.shape == (len(entries),) for a in arrays), "bag")
-    require(all(a.min(initial=0) >= 0 for a in (*arrays, state["dense"])), "bag")
+    require(all(a.min(initial=0) >= 0 for a in arrays), "bag")
     require(entries.groups is None or groups.max(initial=0) < 2**31, "bag")
-    scaling = _unpack_scaling(state["scaling"], len(state["dense"]))
-    require(len(scaling.inputs) == len(state["dense"]), "bag")
-    counted = state["counts"], state["n_rows"], state["unit"]
-    return Bag(entries, *counted, state["dense"], scaling)
+    return Bag(entries, state["counts"], state["n_rows"], state["unit"])
 
 
 def _pack_calendar(calendar: Calendar) -> dict:

@@ -8,10 +8,9 @@ from .objective import upgrade_objective
 
 def upgrade_encoder(state: dict) -> dict:
     none, nothing = np.empty(0, np.int64), np.empty(0)
-    keys = "centre", "scale", "flagged", "scaled", "tails"
     return {
         "schema": upgrade_schema(state["names"], state["kinds"]),
-        "scaling": _scaling(*(state[key] for key in keys)),
+        "scaling": _upgrade_scaling(state),
         "vocabularies": [upgrade_vocabulary(*levels) for levels in state["levels"]],
         "target": upgrade_objective(state["target"]),
         "n_rows": state["n_rows"],
@@ -23,8 +22,6 @@ def upgrade_encoder(state: dict) -> dict:
             "counts": none,
             "n_rows": 0,
             "unit": 0.0,
-            "dense": none,
-            "scaling": _scaling(nothing, nothing, none, True, np.empty((0, 5))),
         },
         "extrapolation": None,
         "calendars": [],
@@ -33,20 +30,16 @@ def upgrade_encoder(state: dict) -> dict:
     }
 
 
-def _scaling(
-    centre: np.ndarray,
-    scale: np.ndarray,
-    flagged: np.ndarray,
-    active: bool,
-    tails: np.ndarray,
-) -> dict:
+def _upgrade_scaling(state: dict) -> dict:
+    centre = state["centre"]
     return {
         "centre": centre,
-        "scale": scale,
-        "flagged": flagged,
-        "active": active,
+        "scale": state["scale"],
+        "flagged": state["flagged"],
+        "active": state["scaled"],
         "extremes": np.repeat([[-np.inf], [np.inf]], len(centre), axis=1),
-        "tails": tails,
+        "outermost": np.empty((len(centre), 0)),
+        "tails": state["tails"],
         "sentinels": np.empty((0, 3)),
         "bend": (4.0, 0.5, np.inf),
         "strayed": 0,

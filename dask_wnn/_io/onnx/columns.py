@@ -80,9 +80,12 @@ class Columns:
 
     @cached_property
     def numbers(self) -> Tensor:
-        """The float64 matrix of a table's numbers, or of a sparse model's cells."""
+        """The float64 matrix of a table's numbers."""
+        return self.matrix(np.array(self.schema.numeric))
+
+    def matrix(self, places: np.ndarray) -> Tensor:
+        """Give some columns as a float64 matrix, which refuses infinity."""
         schema, given = self.schema, self._given
-        places = np.array(schema.numeric or range(schema.n_sparse))
         if not isinstance(given, Tensor):
             numbers = side_by_side([*map(self._quantities, places.tolist())])
         elif np.array_equal(places, np.arange(schema.n_columns)):

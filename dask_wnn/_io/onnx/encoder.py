@@ -68,14 +68,9 @@ def encode(encoder: Encoder, columns: Columns) -> Encoded:
         index = indices[encoder.positions[each.index] - encoder.n_numbers]
         table = np.pad(each.table, ((0, 1), (0, 0)))
         numbers.append(index.at_most(len(each.table)).look_up(table))
-    bag = encoder.bag
-    if len(bag.dense):
-        cells = columns.numbers.take(bag.dense).astype(np.float32).astype(np.float64)
-        numbers.append(
-            _standardise(cells.replace(cells.is_nan(), 0), bag.scaling.recipe)
-        )
-    if len(bag.entries):
-        amounts = _select(columns.numbers, bag.entries)
+    if encoder.n_bag_entries:
+        cells = columns.matrix(np.arange(encoder.schema.n_sparse))
+        amounts = _select(cells, encoder.bag.entries)
     if beyond and len(beyond.trends):
         trends = _measure_excess(columns.numbers, *beyond.plan(scaling))
     return Encoded(join(numbers) if numbers else None, indices, amounts, trends)

@@ -2,13 +2,23 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from ..._data.table import Keys
-from ..._data.values import DATE, NUMBER, ZONED_DATE, canonical, parse, spell
+from ..._data.values import (
+    DATE,
+    NUMBER,
+    READ_AS_MISSING,
+    TIME,
+    ZONED_DATE,
+    canonical,
+    parse,
+    spell,
+)
 from ..._model.vocabulary import Vocabulary
 from .graph import STRING, Tensor, join
 
@@ -20,7 +30,7 @@ _NUMBER = (
 )
 _SHORT = ".{1,48}"
 _PADDED = r"(?s)[\s\v\pZ].*|.*[\s\v\pZ]"
-_MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "<NA>")
+_PRECISIONS = "minutes", "seconds", "milliseconds", "microseconds"
 _EXACT = 2.0**53  # Beyond this, different whole numbers share a double.
 
 
@@ -62,7 +72,11 @@ class Texts:
     def find(self, vocabulary: Vocabulary) -> Tensor:
         """Give each text's index: by its spelling, or else by the number it spells."""
         known = [*vocabulary.spellings()]
-        texts = [*dict.fromkeys([*_MISSING, *known, *_other_spellings(known)])]
+        texts = [
+            *dict.fromkeys(
+                ["", *sorted(READ_AS_MISSING), *known, *_other_spellings(known)]
+            )
+        ]
         indices = self._cells.apply(
             "LabelEncoder",
             dtype=np.int64,
@@ -84,12 +98,19 @@ def _indices(vocabulary: Vocabulary, texts: list[str]) -> np.ndarray:
 
 
 def _other_spellings(texts: list[str]) -> Iterator[str]:
-    """Give texts with their accents decomposed, and dates in their ISO forms."""
+    """Give texts with their accents decomposed, and dates and times in ISO forms."""
     for text in texts:
         yield normalize("NFD", text)
-        if parse(text)[0] & (DATE | ZONED_DATE):
+        form, seconds = parse(text)
+        if form & (DATE | ZONED_DATE):
             moment = pd.Timestamp(text)
-            yield from (str(moment), moment.isoformat(), str(moment.date()))
+            yield str(moment.date())
+            for separator, precision in product("T ", _PRECISIONS):
+                yield (spelled := moment.isoformat(separator, precision))
+                yield spelled.replace("+00:00", "Z")
+        elif form == TIME:
+            clock = pd.Timestamp(seconds, unit="s").time()
+            yield from map(clock.isoformat, _PRECISIONS)
 
 
 def _numbers_among(texts: list[str]) -> np.ndarray:
