@@ -398,10 +398,24 @@ def test_a_run_fails_on_values_that_it_cannot_read():
 def test_columns_that_cannot_be_exported_are_all_named():
     days = pd.date_range("2024-01-01", periods=200).strftime("%Y-%m-%d").tolist()
     notes = [f"valve {i} of the pump was stuck again" for i in range(200)]
-    X = pd.DataFrame({"note": notes, "due": ["never"] * 9 + days[9:]})
+    sent = [f"{day} 10:00+0{i % 7}:00" for i, day in enumerate(days)]
+    X = pd.DataFrame({"note": notes, "due": ["never"] * 9 + days[9:], "sent": sent})
     model = WNNRegressor(**SMALL).fit(X, np.arange(200))
-    with pytest.raises(ValueError, match=r"(?s)'note' is free text.*'due' mixes dates"):
+    causes = r"(?s)'note' is free text.*'due' mixes dates.*'sent' has times of many"
+    with pytest.raises(ValueError, match=causes):
         to_onnx(model)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%dT%H:%MZ", "%Y-%m-%d %H:%M:%S+00:00", "%Y-%m-%dT%H:%M:%S.000Z"]
+)
+def test_a_category_of_times_is_found_in_its_iso_spellings(spelling):
+    times = pd.date_range("2024-01-01 06:30", periods=4, tz="UTC").repeat(30)
+    X = pd.DataFrame({"shift": pd.Categorical(times)})
+    model = WNNRegressor(**SMALL).fit(X, times.day % 2)
+    texts = {"shift": times.strftime(spelling).to_numpy(object)}
+    found = serve(to_onnx(model)).run(None, texts)[0]
+    assert_allclose(found, model.predict(X), atol=1e-4)
 
 
 def test_format_1_exports_unless_it_has_categories():

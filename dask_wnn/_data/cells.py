@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .containers import without_views
+from .containers import with_sound_types
 from .profiles import EMPTY, Profile
 from .values import (
     DATE,
@@ -184,7 +184,7 @@ def is_declared(dtype: Any) -> bool:
 
 def cells_of(column: pd.Series) -> Cells:
     """Take a column by its type or, if that is ``object``, by its values."""
-    column = without_views(column)
+    column = with_sound_types(column)
     dtype = column.dtype
     array = column.to_numpy() if isinstance(dtype, np.dtype) else column.array
     if isinstance(dtype, pd.StringDtype) and dtype.storage != "python":

@@ -96,8 +96,11 @@ def from_arrow(data: Any) -> Any:
 
 
 def _keep_zones(kind: pa.DataType) -> pd.ArrowDtype | None:
-    is_dated = pa.types.is_dictionary(kind) and pa.types.is_timestamp(kind.value_type)
-    return pd.ArrowDtype(kind) if is_dated else None
+    return pd.ArrowDtype(kind) if _is_dated_dictionary(kind) else None
+
+
+def _is_dated_dictionary(kind: pa.DataType) -> bool:
+    return pa.types.is_dictionary(kind) and pa.types.is_timestamp(kind.value_type)
 
 
 def is_sparse_frame(X: pd.DataFrame) -> bool:
@@ -234,7 +237,7 @@ def n_rows(data: Any) -> int:
 def take_rows(data: Any, rows: Any) -> Any:
     """Select rows by position, with a slice, a mask or integers."""
     if isinstance(data, pd.DataFrame | pd.Series):
-        return (data if isinstance(rows, slice) else without_views(data)).iloc[rows]
+        return (data if isinstance(rows, slice) else with_sound_types(data)).iloc[rows]
     if isinstance(data, list) and not isinstance(rows, slice):
         return [data[i] for i in np.arange(len(data))[rows].tolist()]
     if not isinstance(data, np.ndarray | Table) and issparse(data):
@@ -242,18 +245,30 @@ def take_rows(data: Any, rows: Any) -> Any:
     return data[rows]
 
 
-def without_views(data: Any) -> Any:
-    """Convert Arrow's string views, which pandas can neither take from nor compare."""
+def _is_mishandled(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and (
+        is_string_view(dtype) or _is_dated_dictionary(dtype.pyarrow_dtype)
+    )
+
+
+def with_sound_types(data: Any) -> Any:
+    """Convert the Arrow types that pandas mishandles.
+
+    It can neither take from string views nor compare them, and it drops the zone of a
+    dictionary's times.
+    """
     if isinstance(data, pd.Series):
-        if not is_string_view(data.dtype):
+        if not _is_mishandled(data.dtype):
             return data
-        texts = pa.array(data.array).cast(pa.large_string())
-        return pd.Series(
-            pd.arrays.ArrowExtensionArray(texts), data.index, name=data.name
-        )
-    for j in np.flatnonzero([*map(is_string_view, data.dtypes.values)]):
+        values = pa.array(data.array)
+        if is_string_view(data.dtype):
+            array = pd.arrays.ArrowExtensionArray(values.cast(pa.large_string()))
+        else:
+            array = pd.Categorical(values.cast(values.type.value_type).to_pandas())
+        return pd.Series(array, data.index, name=data.name)
+    for j in np.flatnonzero([*map(_is_mishandled, data.dtypes.values)]):
         data = data.copy(deep=False)
-        data.isetitem(j, without_views(data.iloc[:, j]).array)
+        data.isetitem(j, with_sound_types(data.iloc[:, j]).array)
     return data
 
 

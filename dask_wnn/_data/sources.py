@@ -14,7 +14,7 @@ from .containers import (
     are_plain,
     as_native_floats,
     take_rows,
-    without_views,
+    with_sound_types,
 )
 from .profiles import EMPTY, NUMBERS, OPTIONAL, Profile
 from .table import as_objects
@@ -67,7 +67,7 @@ class Source:
             return None
         if self.dtypes is None:
             return X.tolist()
-        return without_views(X).to_numpy(object).tolist()
+        return with_sound_types(X).to_numpy(object).tolist()
 
     def cells(self, j: int) -> Cells:
         if j not in self._cells:

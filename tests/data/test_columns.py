@@ -301,3 +301,22 @@ def test_any_memory_layout_works_unmodified_and_uncompiled(
             assert_array_equal(found, expected)
             assert_array_equal(layout, X)
     assert not compiled.buffer
+
+
+def test_arrow_ids_with_a_gap_are_not_rounded(regressor):
+    ids = [2**60, 2**60 + 1] * 50
+    X, y = pd.DataFrame({"id": pd.Categorical(ids)}), np.arange(100) % 2
+    model = regressor().fit(X, y)
+    found = model.predict(pa.table({"id": [*ids[:2], None]}))
+    assert found[0] != found[1]
+    assert_array_equal(found[:2], model.predict(X[:3])[:2])
+
+
+@pytest.mark.parametrize("n_rows", [1, 50, 5000])
+def test_an_arrow_dictionary_of_times_keeps_its_zone(regressor, n_rows):
+    times = pd.date_range("2024-01-01", periods=2, tz="Asia/Tokyo").repeat(2500)
+    X = pd.DataFrame({"day": pd.Categorical(times)})
+    model = regressor().fit(X, times.day)
+    table = pa.table({"day": pa.array(times[-n_rows:]).dictionary_encode()})
+    for given in table, table.to_pandas(types_mapper=pd.ArrowDtype):
+        assert_array_equal(model.predict(given), model.predict(X[-n_rows:]))

@@ -237,3 +237,22 @@ def test_label_columns_are_matched_by_name(numbers):
 def test_one_row_has_no_r2(numbers, regressor):
     X, y = numbers
     assert np.isnan(regressor(max_iter=1).fit(X, y).score(X[:1], y[:1]))
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma", "poisson"])
+@pytest.mark.parametrize("chunks", [None, 250])
+def test_a_wild_target_does_not_decide_a_fit(loss, chunks):
+    X, y, median = skewed(1000)
+    y[17] = 99_999_999
+    given = X if chunks is None else da.from_array(X, (chunks, 2))
+    found = WNNRegressor(loss=loss, random_state=0).fit(given, y).predict(X)
+    assert np.median(found / (median * np.exp(0.18))) == pytest.approx(1, abs=0.2)
+    assert y[17] == 99_999_999
+
+
+@pytest.mark.parametrize(("n_large", "usual"), [(2, 0), (10, 1)])
+def test_large_targets_that_recur_or_stand_among_zeros_are_believed(n_large, usual):
+    X = (np.arange(400.0) < n_large)[:, None]
+    y = np.where(X[:, 0], 1e6, usual * np.random.default_rng(0).random(400))
+    model = WNNRegressor((8,), max_iter=200, early_stopping=False, random_state=0)
+    assert model.fit(X, y).predict([[1]]) == pytest.approx(1e6, rel=0.2)

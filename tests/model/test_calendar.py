@@ -1,11 +1,13 @@
 """Dates give the parts of the calendar that vary, as pandas reads them."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dask_wnn import WNNRegressor
+from dask_wnn._data.containers import as_features
 from dask_wnn._model.sources import Source
 from tests.model.conftest import encode, inputs
 
@@ -73,3 +75,23 @@ def test_a_weekly_and_daily_pattern_holds_for_later_dates():
     X, y = at.to_frame("at"), (at.dt.day_of_week == 2) + np.sin(at.dt.hour / 4)
     model = WNNRegressor((32,), max_iter=20, random_state=0).fit(X[:3000], y[:3000])
     assert model.score(X[3000:], y[3000:]) > 0.95
+
+
+@pytest.mark.parametrize(
+    "zones",
+    [["America/Chicago"], ["Europe/Oslo"], ["Asia/Kathmandu", "America/Lima", "UTC"]],
+)
+@pytest.mark.parametrize(
+    "hold",
+    [lambda X: X, lambda X: X.to_dict("records"), lambda X: dd.from_pandas(X, 4)],
+)
+def test_times_written_with_several_offsets_keep_the_hour_on_their_clock(zones, hold):
+    moments = random_times(1500, "2021-01-01", 500).sort_values().dt.tz_localize("UTC")
+    times = [t.tz_convert(zones[i % len(zones)]) for i, t in enumerate(moments)]
+    X = pd.DataFrame({"at": [t.isoformat() for t in times]})
+    hours = np.array([t.hour for t in times])
+    model = WNNRegressor((8,), max_iter=1, random_state=0).fit(hold(X), hours)
+    for rows in slice(None), slice(1), slice(200, 201):
+        for given in X[rows], X[rows].to_dict("records"):
+            found = inputs(model._model.encoder, as_features(given))
+            assert_array_equal(found[Source(0, "calendar", "hour")], hours[rows] + 1)

@@ -74,3 +74,10 @@ def test_a_table_of_another_shape_reaches_no_kernel(shapes):
     encoder, _ = encode(np.eye(5, 2))
     with pytest.raises(ValueError, match="the model has 2 and 0"):
         encoder.inputs(Table(np.zeros(shapes[0]), np.zeros(shapes[1], np.uint64)))
+
+
+def test_values_that_crowd_zero_by_decades_are_told_apart():
+    exponents = np.random.default_rng(0).uniform(-10, 0, 2000)
+    X, y = 10 ** exponents[:, None], exponents < -7.3
+    model = WNNRegressor(n_members=1, random_state=0).fit(X[:1500], y[:1500])
+    assert model.score(X[1500:], y[1500:]) > 0.9

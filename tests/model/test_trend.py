@@ -65,6 +65,11 @@ def test_without_a_steady_trend_predictions_stay_at_the_edge(curve):
     assert far == pytest.approx(edge, abs=10)
 
 
+def test_a_late_plateau_leaves_little_of_a_trend():
+    edge, far = fit(X, X[:, 0].clip(max=88) + NOISE).predict([[100], [200]])
+    assert abs(far - edge) < 15  # The whole slope would add 100.
+
+
 def test_sentinels_and_gaps_take_no_part_in_a_trend():
     marked, y = X.copy(), X[:, 0] + NOISE
     marked[:200], marked[200:300], y[:300] = -999, np.nan, 20

@@ -118,3 +118,27 @@ def test_sparse_batches_are_learned_and_saved(tmp_path):
         X = csr_array((np.ones(50), (np.arange(50), words * 1000)), (50, 10**6))
         learner.update(X, words % 2)
     assert start().update(X, words % 2).metrics["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize(
+    "shape", [np.array, lambda rows: tuple(dict(enumerate(row)) for row in rows)]
+)
+def test_ids_are_found_in_arrays_and_in_tuples_of_records(new_learner, shape):
+    learner = new_learner(id_column=0)
+    learner.update(shape([[1, 0.0], [2, 1.0]]), ["no", "yes"])
+    served = learner.predict_proba(shape([[3, 0.7]]))
+    learner.update(shape([[4, 0.6]]), ["no"])
+    assert_array_equal(learner.update(shape([[3, 0.7]]), ["yes"]).probabilities, served)
+    assert learner.estimator_.n_features_in_ == 1
+
+
+def test_ids_that_are_lists_are_refused(new_learner):
+    with pytest.raises(TypeError, match="ids in 'id' must be text or numbers"):
+        new_learner(id_column="id").update([{"x": 0, "id": [1]}], ["a"])
+
+
+def test_a_pos_label_of_another_type_is_refused(batches, new_learner):
+    learner = new_learner(pos_label="1")
+    with pytest.raises(ValueError, match="pos_label='1' is not of the type"):
+        for batch in batches(2):
+            learner.update(*batch)

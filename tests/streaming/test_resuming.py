@@ -139,3 +139,16 @@ def test_what_cannot_be_saved_is_refused_at_once(tmp_path):
     learner.update([[0.0], [1.0]], pd.Series([Decimal("0.5"), Decimal(2)]))
     learner.write_checkpoint()
     assert load(tmp_path / "l").n_rows_ == 2
+
+
+def test_a_parameter_that_differs_is_named(batches, tmp_path):
+    def start(**parameters):
+        model = WNNClassifier(random_state=0, **parameters)
+        return SlidingWindowLearner(model, checkpoint=path, checkpoint_every=1)
+
+    path = tmp_path / "l"
+    start().update(*batches()[0])
+    assert start(n_members=1).n_batches_ == 1  # What "auto" came to.
+    for name, value in ("n_members", 3), ("solver", "adamax"):
+        with pytest.raises(ValueError, match=f"parameter {name} differs"):
+            start(**{name: value})

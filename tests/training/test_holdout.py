@@ -52,6 +52,18 @@ def test_copies_of_a_row_are_held_out_together(chunks):
     assert spread_on_strangers(WNNRegressor(random_state=0).fit(X, y)) < 0.25
 
 
+@pytest.mark.parametrize(
+    "stamp", [np.arange(1200), pd.date_range("2024-01-01", periods=1200, freq="s")]
+)
+def test_a_row_id_or_a_time_of_loading_hides_no_copies(stamp):
+    X, y, _ = people(1200, 0)
+    strangers = np.random.default_rng(1).normal(size=X.shape)
+    known, new = (
+        pd.DataFrame(x).add_prefix("x").assign(at=stamp) for x in (X, strangers)
+    )
+    assert WNNRegressor(random_state=0).fit(known, y).predict(new).std() < 0.25
+
+
 @pytest.mark.parametrize("chunks", [None, 300])
 def test_groups_are_held_out_together(chunks):
     X, y, person = people(1200, 0.01)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._data.zones import LOCAL
 from ..._kernels.preprocessing import LIMIT
 from ..._model.bag import Selection
 from ..._model.encoder import Encoder
@@ -45,7 +46,12 @@ def find_obstacles(encoder: Encoder) -> list[str]:
         else:
             continue
         found.append(f"{schema.label(j)} {problem}.")
-    return found
+    return found + [
+        f"{schema.label(j)} has times of many zones, which seconds since 1970 cannot "
+        "tell apart; fit on its pandas.to_datetime, with utc=True."
+        for j, zone in zip(schema.numeric, schema.zones, strict=True)
+        if zone == LOCAL
+    ]
 
 
 def encode(encoder: Encoder, columns: Columns) -> Encoded:
