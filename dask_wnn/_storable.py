@@ -6,13 +6,13 @@ from typing import Any
 from ._io.archive import VERSION, require_known_version
 from ._io.migrations import upgrade
 
-CLASSES: dict[str, type["Storable"]] = {}
+CLASSES: dict[str, type[Storable]] = {}
 # What scikit-learn's callbacks note here belongs to the fit that is running.
 _RUNNING = "_callback_fit_ctx", "_skl_callbacks_to_teardown"
 _UNSTORED = "_fit", *_RUNNING
 
 
-def blank(name: str) -> "Storable":
+def blank(name: str) -> Storable:
     """Make an empty object. Stored pickles call this, so it must never move."""
     if name not in CLASSES:
         raise ValueError(f"This release of dask_wnn has no {name!r}; upgrade it.")

@@ -1,5 +1,7 @@
 """Export fitted models to ONNX, alone or as steps of a pipeline."""
 
+from __future__ import annotations  # Lets inspect.signature work without onnx.
+
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["to_onnx"]
 
 
-def to_onnx(model: Any) -> "ModelProto":
+def to_onnx(model: Any) -> ModelProto:
     """Give a fitted model as an ONNX graph, which takes raw columns.
 
     Missing values, scaling, dates and categories are handled inside it, in standard
@@ -64,7 +66,7 @@ def to_onnx(model: Any) -> "ModelProto":
     return export(_predictor(model))
 
 
-def _predictor(model: Any) -> "Predictor":
+def _predictor(model: Any) -> Predictor:
     from ._io.onnx.ensemble import Ensemble
 
     if type(model) is SlidingWindowLearner:
@@ -90,7 +92,7 @@ def _predictor(model: Any) -> "Predictor":
     )
 
 
-def _step(estimator: Any) -> "Predictor | Choice":
+def _step(estimator: Any) -> Predictor | Choice:
     from ._io.onnx.pipelines import Choice
 
     if type(estimator) is TStatisticSelector:
@@ -98,7 +100,7 @@ def _step(estimator: Any) -> "Predictor | Choice":
     return _predictor(estimator)
 
 
-def _converter() -> "Converter":
+def _converter() -> Converter:
     from ._io.onnx.pipelines import Converter
 
     return Converter(_step)

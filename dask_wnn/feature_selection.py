@@ -36,7 +36,7 @@ class _ByClass(NamedTuple):
         parts[:, classes.searchsorted(self.classes)] = self.moments
         return Moments(*parts)
 
-    def merge(self, other: "_ByClass") -> "_ByClass":
+    def merge(self, other: _ByClass) -> _ByClass:
         classes = unite_labels(self.classes, other.classes)
         return _ByClass(classes, self.over(classes).merge(other.over(classes)))
 
@@ -98,7 +98,9 @@ def _rest(moments: Moments) -> Moments:
     nothing = Moments(*np.zeros_like(each[0]))
     before = accumulate(each[:-1], Moments.merge, initial=nothing)
     after = list(accumulate(each[:0:-1], Moments.merge, initial=nothing))[::-1]
-    return Moments(*np.stack(list(map(Moments.merge, before, after)), axis=1))
+    return Moments(
+        *np.stack(list(map(Moments.merge, before, after, strict=True)), axis=1)
+    )
 
 
 def _welch(one: Moments, other: Moments) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ def decode(message):
     """Give a record or, for wnn_learn to set aside, the message as it is."""
     try:
         record = json.loads(message)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return message
     return record if isinstance(record, dict) else message
 

@@ -2,6 +2,7 @@ import dask
 import pytest
 from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, settings
+from sklearn.callback import FitCallback
 
 settings.register_profile(
     "seeded",
@@ -44,16 +45,11 @@ def scheduler(request):
             yield request.param
 
 
-class AfterEachPass:
+class AfterEachPass(FitCallback):
     """A scikit-learn callback that calls ``action(number)``; True stops the fit."""
 
     def __init__(self, action):
         self.action = action
-
-    def setup(self, estimator, context):
-        pass
-
-    teardown = on_fit_task_begin = setup
 
     def on_fit_task_end(self, estimator, context):
         return context.task_name == "pass" and self.action(context.task_id)

@@ -214,7 +214,11 @@ def error_rows(results):
             {"stream": name, "tuned on": is_tuned, "error": measure}
             | {who: whole for who, (whole, _) in errors.items()}
             | dict(
-                zip(columns, map(ratio, errors["WNN"], errors["forest"]), strict=True)
+                zip(
+                    columns,
+                    map(ratio, errors["WNN"], errors["forest"], strict=True),
+                    strict=True,
+                )
             )
             for name, measure, errors, _ in results
             if (name not in HELD_OUT) == is_tuned

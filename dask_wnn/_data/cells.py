@@ -38,7 +38,7 @@ class LooseCells:
         self.values, self.declared = values, declared
 
     @classmethod
-    def of(cls, array: Any, declared: bool = False) -> "LooseCells":
+    def of(cls, array: Any, declared: bool = False) -> LooseCells:
         if isinstance(array, pd.Categorical) and len(array.categories) <= len(array):
             codes, values = array.codes, array.categories
         else:
@@ -53,7 +53,7 @@ class LooseCells:
         return cls(codes, [*values.tolist(), ""], declared)
 
     @classmethod
-    def of_arrow_text(cls, texts: Any) -> "LooseCells":
+    def of_arrow_text(cls, texts: Any) -> LooseCells:
         if isinstance(texts, pa.ChunkedArray):
             texts = texts.combine_chunks()
         coded = texts.dictionary_encode(null_encoding="encode")
@@ -67,7 +67,7 @@ class LooseCells:
     def _parsed(self) -> tuple[list[int], list[float]]:
         return parse_all(self.values)
 
-    def coded(self) -> "LooseCells":
+    def coded(self) -> LooseCells:
         return self
 
     def profile(self) -> Profile:

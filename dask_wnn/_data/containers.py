@@ -36,7 +36,7 @@ class Records:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: Any) -> "Records":
+    def __getitem__(self, rows: Any) -> Records:
         return Records(take_rows(self.rows, rows))
 
 
@@ -54,7 +54,7 @@ class SparseRows:
     def __len__(self) -> int:
         return self.matrix.shape[0]
 
-    def __getitem__(self, rows: Any) -> "SparseRows":
+    def __getitem__(self, rows: Any) -> SparseRows:
         return SparseRows(self.matrix[rows], self.columns)
 
 

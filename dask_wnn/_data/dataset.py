@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ class Block:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
 
-    def take(self, rows: Any) -> "Block":
+    def take(self, rows: Any) -> Block:
         """Select rows by position, with a slice, a mask or integers."""
         weights, groups = self.weights, self.groups
         return Block(
@@ -69,7 +70,7 @@ class Block:
         n_cells = len(self.X) * min(getattr(self.X, "shape", (0, 1))[1], _WIDEST_PIECE)
         count = min(max(n_cells // _PIECE_CELLS, 1), _MAX_PIECES)
         edges = [len(self.X) * i // count for i in range(count + 1)]
-        return list(map(slice, edges, edges[1:]))
+        return list(starmap(slice, pairwise(edges)))
 
 
 def _require_equal(*parts: Any) -> None:

@@ -39,11 +39,11 @@ class PairingMark(NamedTuple):
     pairs: int
 
     @classmethod
-    def of(cls, X: Any, y: Any) -> "PairingMark":
+    def of(cls, X: Any, y: Any) -> PairingMark:
         features, targets = _hash_rows(X), _hash_rows(y)
         return cls(int(features.sum()), int(targets.sum()), int(features @ targets))
 
-    def require_same(self, later: "PairingMark") -> None:
+    def require_same(self, later: PairingMark) -> None:
         """Refuse the same values in other pairs. Values drawn afresh may differ."""
         if self[:2] == later[:2] and self.pairs != later.pairs:
             raise ValueError(
@@ -63,7 +63,7 @@ class IndexMark(NamedTuple):
     difference: int = 0
 
     @classmethod
-    def of(cls, X: Any, other: Any) -> "IndexMark":
+    def of(cls, X: Any, other: Any) -> IndexMark:
         """Compare the indexes of two parts of a block, if both have one."""
         if not all(isinstance(part, pd.DataFrame | pd.Series) for part in (X, other)):
             return cls()
@@ -75,7 +75,7 @@ class IndexMark(NamedTuple):
         )
         return cls(True, left - right)
 
-    def plus(self, other: "IndexMark") -> "IndexMark":
+    def plus(self, other: IndexMark) -> IndexMark:
         return IndexMark(
             self.differs or other.differs, self.difference + other.difference
         )

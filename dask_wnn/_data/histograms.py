@@ -22,7 +22,7 @@ class Histogram(NamedTuple):
     @classmethod
     def of(
         cls, values: np.ndarray, weights: np.ndarray | None = None, dropped: int = 0
-    ) -> "Histogram":
+    ) -> Histogram:
         """Summarise finite float64 values with positive weights."""
         if weights is None or not len(values):
             values, weights = np.sort(values), np.ones(len(values))
@@ -43,7 +43,7 @@ class Histogram(NamedTuple):
         means = np.add.reduceat(values * weights, starts) / totals
         return cls(means.clip(values[starts], values[ends]), totals, dropped)
 
-    def merge(self, other: "Histogram") -> "Histogram":
+    def merge(self, other: Histogram) -> Histogram:
         return Histogram.of(
             np.append(self.values, other.values),
             np.append(self.weights, other.weights),

@@ -16,7 +16,7 @@ class Moments(NamedTuple):
     scatter: Any
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Moments":
+    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> Moments:
         """Summarise finite values, along their first axis."""
         weight = float(len(values) if weights is None else weights.sum())
         if weight == 0:
@@ -28,7 +28,7 @@ class Moments(NamedTuple):
         offsets -= shift
         return cls(weight, origin + shift, weighted_sum(offsets * offsets, weights))
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         weight = self.weight + other.weight
         share, gap = other.weight / (weight + (weight == 0)), other.mean - self.mean
         scatter = self.scatter + other.scatter + gap * (gap * (self.weight * share))

@@ -94,7 +94,7 @@ def _unpack(nodes: list[Node], n_parts: int) -> list[list[Node]]:
     return [[replace(node, item=item) for node in nodes] for item in range(n_parts)]
 
 
-def _split_frames(frames: list) -> list["Partitions"]:
+def _split_frames(frames: list) -> list[Partitions]:
     if not frames:
         return []
     frames = optimise_together(frames)
@@ -116,7 +116,7 @@ def _split_frames(frames: list) -> list["Partitions"]:
     ]
 
 
-def _split_arrays(arrays: list) -> list["Partitions"]:
+def _split_arrays(arrays: list) -> list[Partitions]:
     if not arrays:
         return []
     import dask.array as da
@@ -136,7 +136,7 @@ def _split_arrays(arrays: list) -> list["Partitions"]:
         nodes = _unpack(_nodes(packed, optimise=True), len(arrays))
     else:  # Optimised apart, they would each repeat the steps that they share.
         nodes = [_nodes(array, optimise=len(arrays) == 1) for array in arrays]
-    return list(map(Partitions, nodes, lengths))
+    return list(map(Partitions, nodes, lengths, strict=True))
 
 
 def require_same_shuffle(parts: Sequence[Any]) -> bool:
@@ -212,7 +212,7 @@ class Partitions:
             return self.handles
         assert self.lengths is not None
         edges, calls, start = np.cumsum((0, *self.lengths)), [], 0
-        for stop in np.cumsum(lengths):
+        for stop in np.cumsum(lengths).tolist():
             first = min(int(edges.searchsorted(start, "right")), len(self.handles)) - 1
             last = max(int(edges.searchsorted(stop, "left")), first + 1)
             offset = edges[first]
@@ -292,7 +292,7 @@ class RowView:
     def __repr__(self) -> str:
         return f"<lazy view of shape {self.shape}>"
 
-    def __getitem__(self, key: Any) -> "RowView":
+    def __getitem__(self, key: Any) -> RowView:
         rows, columns = key if isinstance(key, tuple) else (key, ...)
         if "U" in (np.asarray(rows).dtype.kind, np.asarray(columns).dtype.kind):
             raise TypeError(

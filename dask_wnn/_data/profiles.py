@@ -80,13 +80,13 @@ class Profile(NamedTuple):
     sample: tuple[Sampled, ...] = ()
 
     @classmethod
-    def of_type(cls, form: int, zone: str | None = None) -> "Profile":
+    def of_type(cls, form: int, zone: str | None = None) -> Profile:
         return cls(form | TYPED, form, zone)
 
     @classmethod
     def of(
         cls, texts: list[str], forms: list[int], numbers: list[float], zone: str | None
-    ) -> "Profile":
+    ) -> Profile:
         seen = typed = 0
         for form in set(forms):
             seen |= form
@@ -110,7 +110,7 @@ class Profile(NamedTuple):
         )
         return cls(seen, typed, zone, unclear, tuple(sample[:_SAMPLE_SIZE]))
 
-    def merge(self, other: "Profile") -> "Profile":
+    def merge(self, other: Profile) -> Profile:
         """Give the profile of both, which is this very one if it gains nothing."""
         if other is self or other is EMPTY:
             return self

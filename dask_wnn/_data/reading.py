@@ -208,7 +208,7 @@ class Reader:
                 for row in rows
                 for j in schema.categorical
             ]
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return self._read_by_column(source)  # It names the column at fault.
         bag = None
         if worded:

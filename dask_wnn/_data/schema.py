@@ -82,7 +82,7 @@ class Schema:
         return Schema, tuple(getattr(self, name) for name in self.__match_args__)
 
     @classmethod
-    def blank(cls, X: Features) -> "Schema":
+    def blank(cls, X: Features) -> Schema:
         """Give X's columns, with nothing known of them. X may have no rows."""
         labels, width = read_labels(X), X.shape[1]
         if not width:
@@ -236,7 +236,7 @@ class Schema:
                 schema = schema.with_profiles(profiles)
         return schema._reader.read(source)
 
-    def following(self, X: Features) -> "Schema":
+    def following(self, X: Features) -> Schema:
         """Add the new keys of records, or take on a table's later schema."""
         if isinstance(X, Table):
             other = X.schema
@@ -260,7 +260,7 @@ class Schema:
             profiles=self.profiles + (OPTIONAL,) * len(fresh),
         )
 
-    def with_profiles(self, profiles: Profiles) -> "Schema":
+    def with_profiles(self, profiles: Profiles) -> Schema:
         """Give the schema that has all this evidence, which includes its own."""
         width = len(self.kinds)
         if any(self.widths) and profiles == self.profiles and not self._has_new_keys:
@@ -291,11 +291,11 @@ class Schema:
             zones=tuple(growth.zones),
         )
 
-    def with_full_columns(self, columns: list[int]) -> "Schema":
+    def with_full_columns(self, columns: list[int]) -> Schema:
         """Read these sorted columns of a sparse X as numbers."""
         return replace(self, numeric=columns, zones=(None,) * len(columns))
 
-    def with_counts(self, n_rows: int, n_missing: np.ndarray) -> "Schema":
+    def with_counts(self, n_rows: int, n_missing: np.ndarray) -> Schema:
         """Count more rows. A column was missing in all rows before it appeared."""
         earlier = np.full(len(self.kinds), float(self.n_rows))
         earlier[: len(self.n_missing)] = self.n_missing

@@ -27,7 +27,7 @@ class Folds(NamedTuple):
     others: tuple[int, ...] = ()
 
     @classmethod
-    def share(cls, fraction: float) -> "Folds":
+    def share(cls, fraction: float) -> Folds:
         """Give the first folds that make up about this share of the rows."""
         return cls(0, min(max(round(fraction * N_FOLDS), 1), N_FOLDS - 1))
 

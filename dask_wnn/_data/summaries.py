@@ -43,7 +43,7 @@ class NumericSketch(NamedTuple):
     counts: np.ndarray
     rows: np.ndarray
 
-    def merge(self, other: "NumericSketch") -> "NumericSketch":
+    def merge(self, other: NumericSketch) -> NumericSketch:
         hashes, counts, rows = map(
             np.concatenate, zip(self[3:], other[3:], strict=True)
         )
@@ -114,15 +114,15 @@ class Categories(NamedTuple):
         return np.fromiter(self.tally.values(), np.int64, len(self.tally))
 
     @classmethod
-    def of(cls, keys: Keys) -> "Categories":
+    def of(cls, keys: Keys) -> Categories:
         places, texts = keys.used()
         counts = np.bincount(places, minlength=len(texts)).tolist()
         return cls({})._add(zip(texts, counts, strict=True))
 
-    def merge(self, other: "Categories") -> "Categories":
+    def merge(self, other: Categories) -> Categories:
         return self._add(other.tally.items())
 
-    def _add(self, counts: Iterable[tuple[str, int]]) -> "Categories":
+    def _add(self, counts: Iterable[tuple[str, int]]) -> Categories:
         tally = self.tally.copy()
         for text, count in counts:
             if count:
@@ -159,14 +159,14 @@ class BagCounts(NamedTuple):
         return self.columns[np.sort(full)].tolist()
 
     @classmethod
-    def of(cls, bag: csr_array) -> "BagCounts":
+    def of(cls, bag: csr_array) -> BagCounts:
         present = ~np.isnan(bag.data)
         amounts = bag.data[present].astype(np.float64)
         logs = np.log(np.abs(amounts))
         return cls._add(bag.indices[present], None, amounts * amounts, logs)
 
     @classmethod
-    def _add(cls, columns: np.ndarray, *weights: np.ndarray | None) -> "BagCounts":
+    def _add(cls, columns: np.ndarray, *weights: np.ndarray | None) -> BagCounts:
         if columns.max(initial=0) < 4 * len(columns):  # Counting beats sorting.
             codes, distinct = columns.astype(np.intp), np.arange(columns.max() + 1)
         else:
@@ -178,7 +178,7 @@ class BagCounts(NamedTuple):
         )
 
     @classmethod
-    def join(cls, parts: list["BagCounts"]) -> "BagCounts | None":
+    def join(cls, parts: list[BagCounts]) -> BagCounts | None:
         if len(parts) < 2:
             return parts[0] if parts else None
         return cls._add(*map(np.concatenate, zip(*parts, strict=True)))
@@ -321,7 +321,9 @@ def _summarise_target(block: Block, task: Any) -> Any:
 
 
 def _merge_each(left: list | None, right: list) -> list:
-    return right if left is None else list(map(Categories.merge, left, right))
+    return (
+        right if left is None else list(map(Categories.merge, left, right, strict=True))
+    )
 
 
 def merge_summaries(*summaries: Summary) -> Summary:

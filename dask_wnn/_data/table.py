@@ -27,14 +27,14 @@ class Keys:
     texts: np.ndarray
 
     @classmethod
-    def of_texts(cls, texts: list[str], shape: tuple[int, ...]) -> "Keys":
+    def of_texts(cls, texts: list[str], shape: tuple[int, ...]) -> Keys:
         """Take every cell's text, row by row."""
         codes = np.arange(len(texts), dtype=np.int32).reshape(shape)
         return cls(codes, as_objects(texts))
 
     @staticmethod
     @lru_cache(maxsize=64)
-    def without_columns(n_rows: int) -> "Keys":
+    def without_columns(n_rows: int) -> Keys:
         return Keys.of_texts([], (n_rows, 0))
 
     @property
@@ -44,7 +44,7 @@ class Keys:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, places: Any) -> "Keys":
+    def __getitem__(self, places: Any) -> Keys:
         return Keys(self.codes[places], self.texts)
 
     def used(self) -> tuple[np.ndarray, list[str]]:
@@ -54,14 +54,14 @@ class Keys:
             return codes - low, self.texts[low : high + 1].tolist()
         return np.arange(len(codes)), self.texts.take(codes).tolist()
 
-    def compact(self) -> "Keys":
+    def compact(self) -> Keys:
         """Keep each text that is in use, once."""
         places: dict[str, int] = {}
         cells = self.texts.take(self.codes.ravel()).tolist()
         codes = [places.setdefault(text, len(places)) for text in cells]
         return Keys(np.array(codes, np.int32).reshape(self.shape), as_objects(places))
 
-    def resized(self, width: int) -> "Keys":
+    def resized(self, width: int) -> Keys:
         """Drop the last columns, or add missing ones."""
         if width <= self.shape[1]:
             return self[:, :width]
@@ -70,7 +70,7 @@ class Keys:
         return Keys(codes, np.append(self.texts, as_objects([""])))
 
     @classmethod
-    def join(cls, parts: list["Keys"]) -> "Keys":
+    def join(cls, parts: list[Keys]) -> Keys:
         if not parts[0].shape[1]:
             return cls.without_columns(sum(map(len, parts)))
         codes, start = [], 0
@@ -97,7 +97,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, rows: Any) -> "Table":
+    def __getitem__(self, rows: Any) -> Table:
         if type(rows) is np.ndarray and rows.dtype.kind == "i":
             numbers, codes = self.numbers.take(rows, 0), self.keys.codes.take(rows, 0)
         else:
@@ -119,7 +119,7 @@ class Table:
         hashes = pd.util.hash_array(as_objects(texts), categorize=False)
         return hashes.take(keys.codes)
 
-    def resized(self, widths: tuple[int, ...], schema: Any) -> "Table":
+    def resized(self, widths: tuple[int, ...], schema: Any) -> Table:
         """Restate the rows in an earlier or later form of a schema that has grown."""
         if widths == self.widths:
             return Table(self.numbers, self.keys, self.bag, schema)
@@ -134,7 +134,7 @@ class Table:
         return Table(numbers, self.keys.resized(n_keys), bag, schema)
 
     @classmethod
-    def join(cls, *parts: "Table") -> "Table":
+    def join(cls, *parts: Table) -> Table:
         """Put rows one under another, with all the columns that any of them has."""
         widest = parts[-1]
         if any(part.schema is not widest.schema for part in parts):

@@ -178,7 +178,7 @@ def _parse_text(text: str, form: int) -> tuple[int, float]:
             return form, pd.Timestamp(text).timestamp()
         if form == DURATION:
             return form, pd.Timedelta(text).total_seconds()
-    except (ValueError, OverflowError):  # It only has the shape, as 2019-20 does.
+    except ValueError, OverflowError:  # It only has the shape, as 2019-20 does.
         return WORD, nan
     return form, _time_of_day(text) if form == TIME else nan
 
@@ -237,7 +237,7 @@ def parse_all(values: list) -> tuple[list[int], list[float]]:
         seconds = as_seconds(dates.tz_localize(None).to_numpy()).tolist()
         for i, number in zip(dated, seconds, strict=True):
             numbers[i] = number
-            if number != number:  # Before pandas 3, that includes 9999-12-31.
+            if number != number:  # So is 9999-12-31, beside a time in nanoseconds.
                 forms[i], numbers[i] = _parse_text(texts[i], forms[i])
     return forms, numbers
 

@@ -49,12 +49,12 @@ def _are_classifiers(estimator: Any) -> bool:
     )
 
 
-def _current_members(ensemble: "ReorderingEnsembleClassifier") -> Sequence:
+def _current_members(ensemble: ReorderingEnsembleClassifier) -> Sequence:
     fit = ensemble._fit
     return prototypes(ensemble.estimator) if fit is None else fit.model.members
 
 
-def _members_learn_online(ensemble: "ReorderingEnsembleClassifier") -> bool:
+def _members_learn_online(ensemble: ReorderingEnsembleClassifier) -> bool:
     return all(hasattr(member, "partial_fit") for member in _current_members(ensemble))
 
 
@@ -226,7 +226,7 @@ class ReorderingEnsembleClassifier(CallbackSupportMixin, TableClassifier):
         given = X, y, sample_weight, X_val, y_val, groups
         with (
             executor_for(*given, n_jobs=self.n_jobs) as executor,
-            listening(self, X, y, sample_weight) as listeners,
+            listening(self, X, y, sample_weight, X_val, y_val) as listeners,
         ):
             params, data = self._prepare(executor, X, y, sample_weight, None, groups)
             y_val = y_val if y_val is None else order_targets(y_val, params.task.names)

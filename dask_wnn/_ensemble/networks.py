@@ -163,7 +163,9 @@ class NetworkGroup:
             return
         self.data, earlier = self.data.with_reserved(), {}
         for i in [] if restarts else [*lineups]:
-            members = [*map(_carry_on, lineups[i].members, self._states[i])]
+            members = [
+                *map(_carry_on, lineups[i].members, self._states[i], strict=True)
+            ]
             lineups[i] = lineups[i]._replace(members=members, validation_losses=())
             earlier[i] = fit_of(trained[i])
         self._run(run, lineups, Folds(), earlier)
@@ -216,7 +218,9 @@ class NetworkGroup:
         }
         calls = [(fit_of(m), samples[self._place(i)]) for i, m in own.items()]
         fits = self.data.executor.local.map(add_trends_and_importances, calls)
-        return dict(zip(own, map(with_fit, own.values(), fits), strict=True))
+        return dict(
+            zip(own, map(with_fit, own.values(), fits, strict=True), strict=True)
+        )
 
 
 def _count_refit_passes(n_passes: int) -> int:

@@ -26,7 +26,7 @@ class Selection(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def untested(cls, selected: np.ndarray) -> "Selection":
+    def untested(cls, selected: np.ndarray) -> Selection:
         """Keep these members alike, as nothing is known of their errors."""
         unknown, n_kept = np.full((len(selected),) * 2, np.nan), selected.sum()
         return cls(selected, unknown, 1.0, np.full(n_kept, 1 / n_kept))

@@ -133,7 +133,7 @@ class BaseWNN(CallbackSupportMixin, ExplanationMixin, TableEstimator):
         given = X, y, sample_weight, X_val, y_val, groups
         with (
             executor_for(*given, n_jobs=self.n_jobs) as executor,
-            listening(self, X, y, sample_weight) as listeners,
+            listening(self, X, y, sample_weight, X_val, y_val) as listeners,
         ):
             params, data = self._prepare(
                 executor, X, y, sample_weight, previous, groups

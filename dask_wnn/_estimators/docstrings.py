@@ -1,9 +1,6 @@
 """The parts of their docstrings that the classifier and the regressor share."""
 
 import inspect
-from typing import TypeVar
-
-Class = TypeVar("Class", bound=type)
 
 _PARTS = {
     "summary": """
@@ -128,7 +125,7 @@ early_stopping_ : bool
 }
 
 
-def document(cls: Class) -> Class:
+def document[Class: type](cls: Class) -> Class:
     """Fill the named fields of a class's docstring."""
     parts = {name: text.strip() for name, text in _PARTS.items()}
     cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").format(**parts)

@@ -18,7 +18,7 @@ class Rule(NamedTuple):
     accepts: Callable[[Any], Any]
     wording: str
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(
             lambda value: self.accepts(value) or other.accepts(value),
             f"{self.wording} or {other.wording}",

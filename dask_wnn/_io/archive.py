@@ -119,7 +119,7 @@ def read(path: Any, restore: Callable[[Any], Any] = _refuse) -> Any:
             archive = zipfile.ZipFile(file)
             sizes = {member.filename: member.file_size for member in archive.infolist()}
             index_bytes = sizes[_INDEX]
-        except (zipfile.BadZipFile, KeyError, RuntimeError, OSError, ValueError):
+        except zipfile.BadZipFile, KeyError, RuntimeError, OSError, ValueError:
             raise ValueError(
                 f"{path} is not a dask_wnn file, or is truncated."
             ) from None

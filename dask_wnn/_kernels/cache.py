@@ -59,7 +59,7 @@ class Locator:
         self.folder = folder
 
     @classmethod
-    def from_function(cls, function: Callable, source: str) -> "Locator | None":
+    def from_function(cls, function: Callable, source: str) -> Locator | None:
         return getattr(function, "dask_wnn_locator", None)
 
     def ensure_cache_path(self) -> None:

@@ -116,7 +116,7 @@ def _load_scaled(
                 builder.branch(done)
             with partial:
                 within = [builder.icmp_signed("<", lane, left) for lane in lanes]
-                picks = map(builder.select, within, lanes, [last] * LANES)
+                picks = map(builder.select, within, lanes, [last] * LANES, strict=True)
                 arrivals.append((gather(list(picks)), builder.block))
                 builder.branch(done)
         builder.unreachable()

@@ -136,7 +136,9 @@ def _register(
                 return broadcast(builder, number, kind.lanes)
             return context.cast(builder, value, given, kind)
 
-        emitted = emit(builder, *map(convert, values, signature.args, parameters))
+        emitted = emit(
+            builder, *map(convert, values, signature.args, parameters, strict=True)
+        )
         return context.get_dummy_value() if result == types.void else emitted
 
     names = [f"argument_{i}" for i in range(len(parameters))]

@@ -87,7 +87,7 @@ class Bag:
     unit: float
 
     @classmethod
-    def fit(cls, schema: Schema, seen: BagCounts | None, n_rows: int) -> "Bag":
+    def fit(cls, schema: Schema, seen: BagCounts | None, n_rows: int) -> Bag:
         """Keep the commonest columns. A word seen just once can teach nothing."""
         none, nothing = np.empty(0, np.int64), np.empty(0)
         bag = cls(Selection(none, nothing, _LENGTH), none, 0, 0.0)
@@ -99,7 +99,7 @@ class Bag:
 
     def grow(
         self, schema: Schema, seen: BagCounts, n_rows: int, limit: int
-    ) -> tuple["Bag", np.ndarray]:
+    ) -> tuple[Bag, np.ndarray]:
         """Count in more rows, and give the entries that now mean another column.
 
         New columns are appended up to ``limit``. Then they take the place of the

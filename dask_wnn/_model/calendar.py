@@ -64,11 +64,11 @@ class Calendar:
     fields: tuple[Field, ...] = ()
 
     @classmethod
-    def empty(cls, column: int, zone: Any) -> "Calendar":
+    def empty(cls, column: int, zone: Any) -> Calendar:
         """Give a calendar that has met no date yet."""
         return cls(column, *_zone_offsets(zone), np.empty(0))
 
-    def follow(self, seconds: np.ndarray, n_rows: int, periods: bool) -> "Calendar":
+    def follow(self, seconds: np.ndarray, n_rows: int, periods: bool) -> Calendar:
         """Add the parts that vary among the ``n_rows`` dates met so far.
 
         ``periods`` allows the day and the hour themselves, which never recur.
@@ -136,7 +136,7 @@ class Calendar:
             np.array(fields, FIELD),
         )
 
-    def without_periods(self) -> "Calendar":
+    def without_periods(self) -> Calendar:
         """Keep only the parts that recur."""
         return replace(self, fields=tuple(f for f in self.fields if f.name in _CYCLES))
 

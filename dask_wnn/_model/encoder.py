@@ -57,7 +57,7 @@ class Encoder:
     grids: tuple[Grid, ...] = ()
 
     @classmethod
-    def fit(cls, summary: Summary, target: Objective, scale: bool) -> "Encoder":
+    def fit(cls, summary: Summary, target: Objective, scale: bool) -> Encoder:
         """Choose the inputs. Target statistics read as zero until they are tallied."""
         if not target.weight > 0:
             raise ValueError("class_weight gives every class in y a weight of zero.")
@@ -78,7 +78,7 @@ class Encoder:
             statistics += [Statistic(source, table, counted)] * (size > _FEW_VALUES)
         return replace(encoder, statistics=tuple(statistics))
 
-    def with_calendars(self, numbers: NumericSketch, periods: bool) -> "Encoder":
+    def with_calendars(self, numbers: NumericSketch, periods: bool) -> Encoder:
         """Add the parts of the calendar that vary, once these rows are counted in."""
         known, calendars = {each.column: each for each in self.calendars}, []
         for column, j in self.dates.items():
@@ -88,11 +88,11 @@ class Encoder:
             calendars.append(calendar.follow(seconds, self.n_rows, periods))
         return replace(self, calendars=tuple(calendars))
 
-    def with_statistics(self, tally: Tallied) -> "Encoder":
+    def with_statistics(self, tally: Tallied) -> Encoder:
         """Fill the target statistics from all the rows in a tally."""
         return replace(self, statistics=tally.statistics)
 
-    def without_statistics(self) -> "Encoder":
+    def without_statistics(self) -> Encoder:
         """Leave out the inputs that need a tally, for a stream that has none."""
         calendars = tuple(each.without_periods() for each in self.calendars)
         return replace(self, calendars=calendars, statistics=(), grids=())

@@ -51,7 +51,7 @@ class ClassTally(NamedTuple):
         are_probabilities: bool,
         weights: np.ndarray | None = None,
         pos_label: Any = None,
-    ) -> "ClassTally":
+    ) -> ClassTally:
         """Count (classes, rows) truth and predictions, and scores from 0 to 1."""
         if pos_label is not None and isinstance(pos_label, str) != (
             classes.dtype.kind in "OUS"
@@ -90,7 +90,7 @@ class ClassTally(NamedTuple):
             pos_label,
         )
 
-    def over(self, classes: np.ndarray) -> "ClassTally":
+    def over(self, classes: np.ndarray) -> ClassTally:
         """Restate this for more classes, which were neither true nor predicted."""
         places, tables = classes.searchsorted(self.classes), []
         for table in (self.outcomes, self.bins):
@@ -99,11 +99,11 @@ class ClassTally(NamedTuple):
             tables[-1][places] = table
         return self._replace(classes=classes, outcomes=tables[0], bins=tables[1])
 
-    def merge(self, other: "ClassTally") -> "ClassTally":
+    def merge(self, other: ClassTally) -> ClassTally:
         if self.classes.tolist() != other.classes.tolist():
             classes = unite_labels(self.classes, other.classes)
             return self.over(classes).merge(other.over(classes))
-        sums = map(add, self[2:-1], other[2:-1])
+        sums = map(add, self[2:-1], other[2:-1], strict=True)
         return ClassTally._make((self.classes, self.multilabel, *sums, other.pos_label))
 
     @property
@@ -172,7 +172,7 @@ class TargetErrors(NamedTuple):
     @classmethod
     def of(
         cls, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None
-    ) -> "TargetErrors":
+    ) -> TargetErrors:
         errors = np.abs(predicted - y)
         return cls(
             Moments.of(y, weights),
@@ -180,7 +180,7 @@ class TargetErrors(NamedTuple):
             float(weighted_sum(errors, weights)),
         )
 
-    def merge(self, other: "TargetErrors") -> "TargetErrors":
+    def merge(self, other: TargetErrors) -> TargetErrors:
         sums = self.squares + other.squares, self.distances + other.distances
         return TargetErrors(self.moments.merge(other.moments), *sums)
 
@@ -209,7 +209,7 @@ class RegressionTally(NamedTuple):
         predicted: np.ndarray,
         weights: np.ndarray | None = None,
         levels: tuple[float, ...] = (),
-    ) -> "RegressionTally":
+    ) -> RegressionTally:
         """Compare targets with predictions, which are quantiles at any ``levels``."""
         predicted = predicted.reshape(len(y), -1) if predicted.ndim == 1 else predicted
         require_columns(y, predicted.shape[1] // max(len(levels), 1))
@@ -225,11 +225,11 @@ class RegressionTally(NamedTuple):
         ]
         return cls(len(y), targets, quantiles)
 
-    def merge(self, other: "RegressionTally") -> "RegressionTally":
+    def merge(self, other: RegressionTally) -> RegressionTally:
         ours, theirs = self.quantiles, other.quantiles
         return RegressionTally(
             self.n_rows + other.n_rows,
-            [*map(TargetErrors.merge, self.targets, other.targets)],
+            [*map(TargetErrors.merge, self.targets, other.targets, strict=True)],
             ours and theirs and (ours[0] + theirs[0], ours[1] + theirs[1]),
         )
 

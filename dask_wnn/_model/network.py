@@ -76,7 +76,7 @@ class Network:
         )
 
     @classmethod
-    def zeros(cls, architecture: Architecture, steps: int = 0) -> "Network":
+    def zeros(cls, architecture: Architecture, steps: int = 0) -> Network:
         """Give a network of zeros, to be filled through ``arrays``."""
         layout = lay_out(architecture)
         state = _copy_state(np.broadcast_to(np.float32(0), (3, layout.size)))
@@ -100,7 +100,7 @@ class Network:
         dense = {name: layout.view(self.state, name) for name in layout.places}
         return dense | {name: self.array(name)[None] for name in layout.table_starts}
 
-    def copy(self) -> "Network":
+    def copy(self) -> Network:
         """Give a network whose arrays may be changed."""
         state, tables = _copy_state(self.state), self.tables.copy()
         return Network(self.architecture, state, self.steps, tables, self.log_decay)
@@ -133,7 +133,7 @@ class Loss(NamedTuple):
     total: float = 0.0
     weight: float = 0.0
 
-    def plus(self, other: "Loss") -> "Loss":
+    def plus(self, other: Loss) -> Loss:
         return Loss(self.total + other.total, self.weight + other.weight)
 
     @property

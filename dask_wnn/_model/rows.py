@@ -36,7 +36,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.dense)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
+    def __getitem__(self, rows: slice | np.ndarray) -> Rows:
         return Rows(
             self.dense[rows] if isinstance(rows, slice) else self.dense.take(rows, 0),
             None if self.bag is None else self.bag[rows],
@@ -48,13 +48,13 @@ class Rows:
         bag = () if self.bag is None else (self.bag.data, self.bag.indices)
         return sum(a.nbytes for a in (self.dense, self.folds, *bag) if a is not None)
 
-    def copy(self) -> "Rows":
+    def copy(self) -> Rows:
         """Give rows that share no memory with these."""
         folds = None if self.folds is None else self.folds.copy()
         return Rows(self.dense.copy(), self.bag, folds)
 
     @classmethod
-    def join(cls, *parts: "Rows") -> "Rows":
+    def join(cls, *parts: Rows) -> Rows:
         """Put rows one under another, in new memory."""
         bags, folds = [p.bag for p in parts], [p.folds for p in parts]
         return cls(

@@ -93,7 +93,7 @@ class Scaling:
         numbers: NumericSketch,
         active: bool,
         find: Callable[[np.ndarray, np.ndarray], np.ndarray] = find_sentinels,
-    ) -> "Scaling":
+    ) -> Scaling:
         """Take the mean and deviation of the sample, with outliers pulled in.
 
         ``find`` gives the sentinels, from the sorted sample and the extremes.
@@ -128,7 +128,7 @@ class Scaling:
         outermost = keep_outermost(sample)
         return cls(centre, scale, flagged, True, extremes, outermost, tails, sentinels)
 
-    def widen(self, n_columns: int) -> "Scaling":
+    def widen(self, n_columns: int) -> Scaling:
         """Append columns that have had no value yet."""
         if not (added := n_columns - len(self.centre)):
             return self

@@ -54,7 +54,7 @@ class Statistic:
         ]
         return means + [self.index._replace(role="count")] * self.counted
 
-    def without(self, indices: np.ndarray) -> "Statistic":
+    def without(self, indices: np.ndarray) -> Statistic:
         """Let these indices read as unseen values do."""
         table = self.table.copy()
         table[indices[indices < len(table)]] = 0

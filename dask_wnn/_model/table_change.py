@@ -20,11 +20,11 @@ class TableChange(NamedTuple):
     positions: np.ndarray
     values: np.ndarray
 
-    def times(self, weight: float) -> "TableChange":
+    def times(self, weight: float) -> TableChange:
         values = self.values * np.float32(weight)
         return TableChange(self.scale * weight, self.positions, values)
 
-    def plus(self, other: "TableChange") -> "TableChange":
+    def plus(self, other: TableChange) -> TableChange:
         positions = np.concatenate([self.positions, other.positions])
         order = positions.argsort(kind="stable")  # Merges sorted runs in linear time.
         positions = positions[order]

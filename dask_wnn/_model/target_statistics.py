@@ -35,7 +35,7 @@ class Cells(NamedTuple):
     sums: np.ndarray
 
     @classmethod
-    def of(cls, ids: np.ndarray, terms: np.ndarray) -> "Cells":
+    def of(cls, ids: np.ndarray, terms: np.ndarray) -> Cells:
         codes, distinct = pd.factorize(ids)
         return cls(distinct, _sum_by(codes, terms, len(distinct)))
 
@@ -72,7 +72,7 @@ class Tally:
 
     @cached_property
     def estimators(self) -> list[_Estimator]:
-        return [*map(_estimate, self.blanks, self.cells)]
+        return [*map(_estimate, self.blanks, self.cells, strict=True)]
 
     @property
     def statistics(self) -> tuple[Statistic, ...]:
@@ -137,6 +137,7 @@ def _code_targets(encoder: Encoder, targets: np.ndarray) -> np.ndarray:
     """Give (rows, means) targets. Too many classes or columns are mixed at random."""
     is_class = encoder.target.loss == "softmax"
     n_targets = encoder.target.n_outputs if is_class else targets.shape[1]
+    codes: np.ndarray
     if n_targets <= MAX_MEANS:
         codes = np.eye(n_targets)
     else:

@@ -32,7 +32,7 @@ class _Effect(NamedTuple):
     effects: np.ndarray
     weights: np.ndarray
 
-    def take(self, rows: slice | np.ndarray) -> "_Effect":
+    def take(self, rows: slice | np.ndarray) -> _Effect:
         return _Effect(*(each[rows] for each in self))
 
     def line(self) -> tuple[np.ndarray, float]:

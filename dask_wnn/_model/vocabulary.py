@@ -35,11 +35,11 @@ class Vocabulary:
     dropped: int | None = None
 
     @classmethod
-    def empty(cls) -> "Vocabulary":
+    def empty(cls) -> Vocabulary:
         return cls((), np.empty(0, np.int64))
 
     @classmethod
-    def fit(cls, categories: Categories) -> "Vocabulary":
+    def fit(cls, categories: Categories) -> Vocabulary:
         """Keep the most frequent values. One seen just once teaches index 0."""
         tally = categories.tally
         repeated = [text for text, count in tally.items() if count > 1]
@@ -104,7 +104,7 @@ class Vocabulary:
 
     def grow(
         self, categories: Categories, limit: int = MAX_LEVELS
-    ) -> tuple["Vocabulary", np.ndarray]:
+    ) -> tuple[Vocabulary, np.ndarray]:
         """Count more rows, and give the indices that now mean another value.
 
         New values are appended until there are ``limit`` indices. Then each replaces
@@ -132,7 +132,7 @@ class Vocabulary:
 
     def _changed(
         self, added: list[str], replacements: dict[int, str], counts: np.ndarray
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         """Give the new vocabulary, whose look-up tables start from these."""
         values, exact, aliases = self.values, self._exact, self._aliases
         if added or replacements:
@@ -189,7 +189,7 @@ def find_levels(vocabularies: Sequence[Vocabulary], keys: Keys) -> np.ndarray:
     shape = len(vocabularies), len(keys)
     if len(keys) <= _FEW_ROWS:
         columns = keys.texts.take(keys.codes.T).tolist()
-        found = [*map(Vocabulary._indices, vocabularies, columns)]
+        found = [*map(Vocabulary._indices, vocabularies, columns, strict=True)]
         return np.array(found, np.int32).reshape(shape)
     levels = np.empty(shape, np.int32)
     for i, vocabulary in enumerate(vocabularies):

@@ -53,7 +53,7 @@ class Executor:
         return self.threads.map(function, calls)
 
     @property
-    def local(self) -> "Executor":
+    def local(self) -> Executor:
         """The executor for work on data that is in this process."""
         return self
 

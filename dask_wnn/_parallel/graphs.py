@@ -34,7 +34,7 @@ class Node:
     urgent: bool = False
 
     @property
-    def parents(self) -> list["Node"]:
+    def parents(self) -> list[Node]:
         return [value for value in self.call if isinstance(value, Node)]
 
 

@@ -265,7 +265,7 @@ class SlidingWindowLearner(Storable):
             )
             try:
                 step = self._step(old, *batch)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise refusal from None
             self._n_dissenting += step.n_rows
             if self._n_dissenting < DISSENT * old.n_rows:
@@ -382,7 +382,7 @@ class SlidingWindowLearner(Storable):
             finally:
                 self._defers_checkpoints = False
 
-    def _with(self, state: LearnerState) -> "SlidingWindowLearner":
+    def _with(self, state: LearnerState) -> SlidingWindowLearner:
         twin = copy.copy(self)
         twin._fit = state
         return twin

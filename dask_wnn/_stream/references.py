@@ -28,7 +28,7 @@ class OrderedReference:
 
     __slots__ = ("_callback", "_queue", "count")
 
-    def __init__(self, queue: "deque[OrderedReference]", callback: Callable) -> None:
+    def __init__(self, queue: deque[OrderedReference], callback: Callable) -> None:
         self.count, self._queue, self._callback = 1, queue, callback
         queue.append(self)
 

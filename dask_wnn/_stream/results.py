@@ -92,7 +92,7 @@ class History(NamedTuple):
     entries: list
     size: int
 
-    def add(self, entry: tuple, limit: int) -> "History":
+    def add(self, entry: tuple, limit: int) -> History:
         entries = self.entries
         if len(entries) > self.size or self.size >= 2 * limit:
             entries = self.latest(limit)

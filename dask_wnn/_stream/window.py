@@ -52,7 +52,7 @@ class Window(NamedTuple):
             return block.take(np.arange(len(block.y)))
         return join_blocks(self.rows, block)
 
-    def since(self, n_rows: float) -> "Window":
+    def since(self, n_rows: float) -> Window:
         """Keep no more than the last rows."""
         if self.rows is None or n_rows <= 0:
             return Window()

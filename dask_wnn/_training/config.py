@@ -38,7 +38,7 @@ class TrainingConfig:
     tol: float
     controls_decay: bool
 
-    def scaled(self, rate: float = 1.0, decay: float = 1.0) -> "TrainingConfig":
+    def scaled(self, rate: float = 1.0, decay: float = 1.0) -> TrainingConfig:
         """Give these settings with factors on the learning rate and weight decay."""
         if rate == decay == 1:
             return self

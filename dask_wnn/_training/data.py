@@ -63,7 +63,7 @@ class TrainingData:
             self._held[part, folds] = self.executor.persist(handles)
         return self._held[part, folds]
 
-    def with_reserved(self) -> "TrainingData":
+    def with_reserved(self) -> TrainingData:
         """Give up this data for the same, with statistics of the reserved rows too."""
         if not self.encoder.statistics:
             return self

@@ -1,6 +1,7 @@
 """Train jobs on the threads of one process, which holds all their shards."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def split_replicas(numbers: Sequence[int], n_threads: int) -> list[Sequence[int]
     """Group replicas, so that threads do most of the summing and end together."""
     count = min(len(numbers), 2 * n_threads if n_threads > 1 else 1)
     edges = [len(numbers) * i // count for i in range(count + 1)]
-    return [numbers[rows] for rows in map(slice, edges, edges[1:])]
+    return [numbers[start:stop] for start, stop in pairwise(edges)]
 
 
 def validate(network: Network, rows: Rows, subset: np.ndarray | None = None) -> Loss:

@@ -51,7 +51,7 @@ class Round(NamedTuple):
             for i in range(start // whole, -(-stop // whole))
         ]
 
-    def slices(self, replica: int, seed: int) -> list["ShardSlice"]:
+    def slices(self, replica: int, seed: int) -> list[ShardSlice]:
         """Give a replica's stretches their parts of the schedule, and their seeds."""
         n_rounds, slices, done = count_rounds(self.config), [], 0
         now = self.number * n_rounds + self.position

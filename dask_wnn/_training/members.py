@@ -35,7 +35,7 @@ class Candidate(NamedTuple):
 
     architecture: Architecture
     config: TrainingConfig
-    trial: "Candidate | None" = None
+    trial: Candidate | None = None
     network: Network | None = None
     preset: str = "auto"
 

@@ -35,7 +35,7 @@ class NetworkParams(NamedTuple):
     random_state: Any
     verbose: int
 
-    def with_defaults(self, **values: Any) -> "NetworkParams":
+    def with_defaults(self, **values: Any) -> NetworkParams:
         """Give values to those of the named parameters that are "auto"."""
         chosen = {
             name: value

@@ -45,11 +45,11 @@ class Preset(NamedTuple):
     dropout: float = 0.0
     fading: float = 1.0
 
-    def lengthened(self) -> "Preset":
+    def lengthened(self) -> Preset:
         """Train for longer than a trial can afford, at about the same total decay."""
         return self._replace(effort=self.effort * 1.5, decay=self.decay * 0.8)
 
-    def grown(self, share: float) -> "Preset":
+    def grown(self, share: float) -> Preset:
         """Move a ``share`` of the way to the network that very many rows deserve.
 
         A sample cannot show what more units, ramps and passes gain on all the rows.
@@ -67,7 +67,7 @@ class Preset(NamedTuple):
             fading=_GROWN_FADING**share,
         )
 
-    def eased(self, evenness: float) -> "Preset":
+    def eased(self, evenness: float) -> Preset:
         """Lower the penalties under uneven weights, if this preset ``eases``.
 
         Adam scales its steps to the heaviest rows, so penalties can drown the rest.

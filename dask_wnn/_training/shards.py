@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -164,7 +165,7 @@ def _runs(sizes: Sequence[float], n_shards: int) -> list[slice]:
             starts.append(i)
             total = 0
         total += size
-    return list(map(slice, starts, [*starts[1:], len(sizes)]))
+    return list(starmap(slice, pairwise([*starts, len(sizes)])))
 
 
 def require_memory(executor: Executor, n_bytes: float) -> None:

@@ -27,7 +27,7 @@ def pinball(levels, y, z, weights):
 
 def deviance(power, y, z, weights):
     measure = partial(metrics.mean_tweedie_deviance, sample_weight=weights, power=power)
-    return sum(map(measure, y.T, np.exp(z.T))) / 2
+    return sum(map(measure, y.T, np.exp(z.T), strict=True)) / 2
 
 
 def halved(measure, y, z, weights):

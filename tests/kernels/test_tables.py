@@ -93,8 +93,8 @@ def test_a_bag_learns_as_well_as_tuned_logistic_regression():
     X = normalize(X).astype(np.float32)
     y = X @ rng.normal(0, 4, X.shape[1]) > rng.logistic(size=n_rows)
     peers = (
-        LogisticRegression(C=C, max_iter=500).fit(X[:4000], y[:4000])
-        for C in (1, 10, 100)
+        LogisticRegression(alpha=alpha, max_iter=500).fit(X[:4000], y[:4000])
+        for alpha in (1, 0.1, 0.01)
     )
     best = min(log_loss(y[4000:], peer.predict_proba(X[4000:])) for peer in peers)
 

@@ -51,7 +51,7 @@ def test_class_metrics_agree_with_scikit_learn(kind):
         predicted = np.concatenate([result.predictions for result in results])
         chances = np.concatenate([result.probabilities for result in results])
         if kind == "multilabel":
-            loss = sum(map(metrics.log_loss, y.T, chances.T))
+            loss = sum(map(metrics.log_loss, y.T, chances.T, strict=True))
             return reference(y > 0, predicted > 0, chances, loss)
         loss, start = metrics.log_loss(y, chances), int(kind == "binary")
         truth, predicted = (v[:, None] == np.unique(y)[start:] for v in (y, predicted))

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.metrics import make_scorer, r2_score
 from sklearn.model_selection import GridSearchCV
 
 from dask_wnn import WNNRegressor
@@ -18,13 +20,48 @@ def small(**parameters):
 def test_a_scoring_monitor_scores_every_pass_and_changes_nothing(
     waves, lazy, scheduler
 ):
-    monitor = ScoringMonitor(scoring={"score": lambda model, X, y: model.score(X, y)})
+    monitor = ScoringMonitor(
+        scoring_train={"score": lambda model, X, y: model.score(X, y)}
+    )
     model = small().set_callbacks(monitor).fit(*lazy)
-    log = monitor.get_logs().data_as_pandas
+    log = monitor.get_logs().train_scores_as_pandas
     scores = log[log["task_name"] == "pass"]["score"].tolist()
     assert len(scores) == 6 and scores[0] < scores[-1]
     assert scores[-1] == pytest.approx(model.score(*waves), abs=0.01)
     assert_array_equal(model.predict(waves[0]), small().fit(*lazy).predict(waves[0]))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_scoring_monitor_is_given_the_weights(waves, routing):
+    (X, y), scorer = waves, make_scorer(r2_score)
+    weights = np.where(y > np.median(y), 9.0, 1.0)
+    with config_context(enable_metadata_routing=routing):
+        if routing:
+            scorer.set_score_request(sample_weight=True)
+        monitor = ScoringMonitor(scoring_train=scorer)
+        model = small().set_callbacks(monitor, AfterEachPass(lambda number: False))
+        model.fit(X, y, weights)
+    found = monitor.get_logs().train_scores[-1]["score"]
+    assert found == pytest.approx(r2_score(y, model.predict(X), sample_weight=weights))
+
+
+def test_a_scoring_monitor_is_given_the_validation_rows(waves):
+    (X, y), held = waves, slice(100)
+    with config_context(enable_metadata_routing=True):
+        monitor = ScoringMonitor(scoring_val="r2")
+        monitor.set_on_fit_task_end_request(X_val=True, y_val=True)
+        model = small().set_callbacks(monitor)
+        model.fit(X[100:], y[100:], X_val=X[held], y_val=y[held])
+    found = monitor.get_logs().val_scores[-1]["r2"]
+    assert found == pytest.approx(r2_score(y[held], model.predict(X[held])))
+
+
+def test_metadata_that_no_callback_asks_for_is_no_error(waves):
+    (X, y), heard = waves, []
+    with config_context(enable_metadata_routing=True):
+        model = small().set_callbacks(AfterEachPass(heard.append))
+        model.fit(X, y, np.ones(len(y)), X_val=X, y_val=y)
+    assert heard == list(range(6))
 
 
 @pytest.mark.parametrize("n_members", [1, 3])

@@ -37,7 +37,7 @@ class Columns:
         self._texts: dict[int, Texts] = {}
 
     @classmethod
-    def declare(cls, graph: Graph, schema: Schema) -> "Columns":
+    def declare(cls, graph: Graph, schema: Schema) -> Columns:
         """Give each column an input. Numbers that have no names share the input X."""
         if schema.columns is None and is_numeric(schema):
             shape = ROWS, schema.n_columns

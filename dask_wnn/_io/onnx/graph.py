@@ -18,7 +18,7 @@ Shape = Sequence[int | str]
 
 
 def _binary(operator: str, dtype: Any = None, reflected: bool = False) -> Any:
-    def method(self: "Tensor", other: Any) -> "Tensor":
+    def method(self: Tensor, other: Any) -> Tensor:
         pair = (other, self) if reflected else (self, other)
         return self.graph.node(operator, [*map(self.like, pair)], dtype or self.dtype)
 
@@ -29,7 +29,7 @@ def _binary(operator: str, dtype: Any = None, reflected: bool = False) -> Any:
 class Tensor:
     """A value in a graph. A constant that it meets takes its type."""
 
-    graph: "Graph"
+    graph: Graph
     name: str
     dtype: np.dtype
 
@@ -45,67 +45,67 @@ class Tensor:
     __and__ = _binary("And")
     equals, at_least, at_most = _binary("Equal", bool), _binary("Max"), _binary("Min")
 
-    def __floordiv__(self, divisor: float) -> "Tensor":
+    def __floordiv__(self, divisor: float) -> Tensor:
         return (self / divisor).apply("Floor")
 
-    def __mod__(self, divisor: float) -> "Tensor":
+    def __mod__(self, divisor: float) -> Tensor:
         return self - self // divisor * divisor
 
-    def __abs__(self) -> "Tensor":
+    def __abs__(self) -> Tensor:
         return self.apply("Abs")
 
-    def like(self, value: Any) -> "Tensor":
+    def like(self, value: Any) -> Tensor:
         """Give a constant as a tensor of this one's type."""
         if isinstance(value, Tensor):
             return value
         return self.graph.constant(value, self.dtype)
 
     def apply(
-        self, operator: str, *others: "Tensor", dtype: Any = None, **attributes: Any
-    ) -> "Tensor":
+        self, operator: str, *others: Tensor, dtype: Any = None, **attributes: Any
+    ) -> Tensor:
         """Give an operator's result, which has this type unless ``dtype`` is given."""
         dtype = self.dtype if dtype is None else dtype
         return self.graph.node(operator, [self, *others], dtype, **attributes)
 
-    def along(self, operator: str, *integers: int) -> "Tensor":
+    def along(self, operator: str, *integers: int) -> Tensor:
         """Apply an operator whose second input lists axes or sizes."""
         return self.apply(operator, self.graph.constant(integers, np.int64))
 
-    def astype(self, dtype: Any) -> "Tensor":
+    def astype(self, dtype: Any) -> Tensor:
         if self.dtype == dtype:
             return self
         return self.apply("Cast", dtype=dtype, to=_element_type(dtype))
 
-    def clip(self, low: Any, high: Any) -> "Tensor":
+    def clip(self, low: Any, high: Any) -> Tensor:
         return self.at_least(low).at_most(high)
 
-    def is_nan(self) -> "Tensor":
+    def is_nan(self) -> Tensor:
         return self.apply("IsNaN", dtype=bool)
 
-    def keep(self, condition: "Tensor", otherwise: Any) -> "Tensor":
+    def keep(self, condition: Tensor, otherwise: Any) -> Tensor:
         """Give this where the condition holds, and ``otherwise`` elsewhere."""
         return condition.apply("Where", self, self.like(otherwise), dtype=self.dtype)
 
-    def replace(self, condition: "Tensor", value: Any) -> "Tensor":
+    def replace(self, condition: Tensor, value: Any) -> Tensor:
         """Give ``value`` where the condition holds, and this elsewhere."""
         return self.like(value).keep(condition, self)
 
-    def take(self, places: Any, axis: int = 1) -> "Tensor":
+    def take(self, places: Any, axis: int = 1) -> Tensor:
         return self.apply("Gather", self.graph.constant(places, np.int64), axis=axis)
 
-    def look_up(self, table: np.ndarray) -> "Tensor":
+    def look_up(self, table: np.ndarray) -> Tensor:
         """Give the table's rows at these indices."""
         return self.graph.constant(table).apply("Gather", self, axis=0)
 
-    def argmax(self, keepdims: bool) -> "Tensor":
+    def argmax(self, keepdims: bool) -> Tensor:
         return self.apply("ArgMax", dtype=np.int64, axis=1, keepdims=int(keepdims))
 
-    def sort(self, size: int, axis: int) -> "Tensor":
+    def sort(self, size: int, axis: int) -> Tensor:
         """Sort an axis of the given size."""
         inputs = [self, self.graph.constant([size], np.int64)]
         return self.graph.node("TopK", inputs, self.dtype, 2, axis=axis, largest=0)
 
-    def rank_in(self, ordered: np.ndarray) -> "Tensor":
+    def rank_in(self, ordered: np.ndarray) -> Tensor:
         """Count the sorted values that are at most this, by bisection."""
         n_steps = max(len(ordered).bit_length(), 1)
         padded = np.full(2**n_steps, np.nan)  # Which is at most nothing.
@@ -116,7 +116,7 @@ class Tensor:
             passed = further.keep(table.apply("Gather", further) <= self, passed)
         return passed
 
-    def refuse(self, message: str) -> "Tensor":
+    def refuse(self, message: str) -> Tensor:
         """Give zeros for these integers, or fail the run if any is not zero.
 
         ONNX has no assertions. But an index out of range is an error, and runtimes

@@ -27,7 +27,7 @@ class Folded(NamedTuple):
     head: Network
 
     @classmethod
-    def of(cls, network: Network) -> "Folded":
+    def of(cls, network: Network) -> Folded:
         """Split a network that has no bag."""
         shape, weights = network.architecture, first_weights(network)
         plain = {"embeddings": (), "ramps": (), "ignored": ()}
@@ -97,7 +97,7 @@ class FoldedModel(NamedTuple):
     members: tuple[Folded, ...]
 
     @classmethod
-    def of(cls, model: Model) -> "FoldedModel":
+    def of(cls, model: Model) -> FoldedModel:
         return cls(model, tuple(map(Folded.of, model.networks)))
 
     def walk(

@@ -31,7 +31,7 @@ class ClassCounts(NamedTuple):
     multilabel: bool
 
     @classmethod
-    def of(cls, y: Values, weights: np.ndarray | None) -> "ClassCounts":
+    def of(cls, y: Values, weights: np.ndarray | None) -> ClassCounts:
         weights = np.ones(len(y)) if weights is None else weights
         if y.ndim == 2 and y.shape[1] > 1:
             marks = _indicators(y)
@@ -44,13 +44,13 @@ class ClassCounts(NamedTuple):
         sums = np.bincount(codes, weights > 0), np.bincount(codes, weights)
         return cls(unite_labels(classes), *sums, weights.sum(), False)
 
-    def over(self, classes: np.ndarray) -> "ClassCounts":
+    def over(self, classes: np.ndarray) -> ClassCounts:
         """Restate this summary over more classes."""
         sums = np.zeros((2, len(classes)))
         sums[:, classes.searchsorted(self.classes)] = self.counts, self.weights
         return ClassCounts(classes, sums[0], sums[1], self.weight, self.multilabel)
 
-    def merge(self, other: "ClassCounts") -> "ClassCounts":
+    def merge(self, other: ClassCounts) -> ClassCounts:
         classes = unite_labels(self.classes, other.classes)
         left, right = self.over(classes), other.over(classes)
         sums = left.counts + right.counts, left.weights + right.weights
@@ -75,7 +75,7 @@ class ClassObjective:
     @classmethod
     def fit(
         cls, seen: ClassCounts, class_weight: Any, names: tuple | None = None
-    ) -> "ClassObjective":
+    ) -> ClassObjective:
         """Resolve ``class_weight`` from the counts over all the data."""
         if class_weight is None:
             return cls(seen, None, names)

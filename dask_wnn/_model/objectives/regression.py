@@ -34,7 +34,7 @@ class TargetSummary(NamedTuple):
     @classmethod
     def of(
         cls, y: Values, weights: np.ndarray | None, with_histograms: bool
-    ) -> "TargetSummary":
+    ) -> TargetSummary:
         values = as_floats(y, "y").reshape(len(y), -1)
         if np.abs(values).max() > MAX_QUANTITY:
             raise ValueError(f"y holds a value beyond ±{MAX_QUANTITY:g}; rescale it.")
@@ -53,14 +53,14 @@ class TargetSummary(NamedTuple):
     def weight(self) -> float:
         return self.moments.weight
 
-    def merge(self, other: "TargetSummary") -> "TargetSummary":
+    def merge(self, other: TargetSummary) -> TargetSummary:
         return TargetSummary(
             self.moments.merge(other.moments),
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             self.zeros + other.zeros,
             self.flat,
-            tuple(map(Histogram.merge, self.histograms, other.histograms)),
+            tuple(map(Histogram.merge, self.histograms, other.histograms, strict=True)),
             other.clips,
         )
 
