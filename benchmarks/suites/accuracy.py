@@ -37,7 +37,6 @@ def linear(y):
         l1_ratios=(0,),
         scoring="neg_log_loss",
         max_iter=1000,
-        use_legacy_attributes=False,
     )
 
 
