@@ -1,16 +1,19 @@
-"""A learner's checkpoint: whether to resume from it, and whether it may be replaced.
+"""A learner's checkpoint: whether to resume from it, and when and how to replace it.
 
 Every write stores a new random revision, which the learner remembers. A file with
 another revision holds someone else's progress.
 """
 
 import os
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from .._io import files
-from ..persistence import dumps, load
+from ..persistence import dumps, load, save
 from .estimators import is_fitted
 from .state import LearnerState
 
@@ -92,7 +95,66 @@ def _learned(estimator: Any) -> bytes:
     return dumps(estimator.__getstate__()["fit"])
 
 
-def require_own(
+class CheckpointWriter:
+    """What one learner has written, beginning with ``n_batches`` at ``path``.
+
+    The methods take the path each time, since a user may change it. ``learner_with``
+    gives the learner to store for a state.
+    """
+
+    def __init__(self, path: str | os.PathLike | None, n_batches: int) -> None:
+        self._saved = path, n_batches
+        self._verified: str | os.PathLike | None = None
+        self._written: tuple[str | None, Any] = None, None  # Its revision and stamp.
+
+    def is_behind(self, path: str | os.PathLike | None, n_batches: int) -> bool:
+        return path is not None and n_batches > 0 and self._saved != (path, n_batches)
+
+    def is_due(self, n_batches: int, every: int) -> bool:
+        return n_batches // every > self._saved[1] // every
+
+    def verify(
+        self,
+        path: str | os.PathLike,
+        old: LearnerState,
+        new: LearnerState,
+        learner_with: Callable,
+    ) -> None:
+        """Refuse what cannot be saved now, and not a hundred batches on."""
+        if self._verified == path:
+            return
+        with suppress(OSError):  # That may have passed when a checkpoint is due.
+            _require_own(path, old, self._written[0])
+        with _refusing_unstorable():
+            dumps(learner_with(new))
+        self._verified = path
+
+    def write(
+        self, path: str | os.PathLike, state: LearnerState, learner_with: Callable
+    ) -> LearnerState:
+        """Replace the checkpoint, and give the state under its new revision."""
+        revision, stamp = self._written
+        if stamp is None or stamp != files.stamp(path):
+            _require_own(path, state, revision)
+        if stamp is not None or revision is None:  # A retry keeps the revision.
+            revision = uuid.uuid4().hex
+        self._written, state = (revision, None), state._replace(revision=revision)
+        with _refusing_unstorable():
+            save(learner_with(state), path)
+        self._written = revision, files.stamp(path)
+        self._saved = path, state.n_batches
+        return state
+
+
+@contextmanager
+def _refusing_unstorable() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise CheckpointError(f"The learner cannot be saved: {error}") from error
+
+
+def _require_own(
     path: str | os.PathLike, state: LearnerState, attempted: str | None
 ) -> None:
     """Refuse to replace progress that ``state`` does not descend from.

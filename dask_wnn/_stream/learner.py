@@ -3,9 +3,6 @@
 import copy
 import os
 import threading
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
 from math import nan
 from typing import Any
@@ -31,7 +28,6 @@ from .._estimators.validation import (
     instance,
     number,
 )
-from .._io import files
 from .._model.metrics import (
     CLASS_METRICS,
     ERROR_METRICS,
@@ -40,8 +36,8 @@ from .._model.metrics import (
 )
 from .._model.online_state import DriftState
 from .._storable import Storable
-from ..persistence import dumps, save
-from .checkpoint import CheckpointError, require_own, resume
+from ..persistence import dumps
+from .checkpoint import CheckpointWriter, resume
 from .defaults import DISSENT, DOUBTED_ROWS
 from .estimators import (
     classifies,
@@ -185,9 +181,7 @@ class SlidingWindowLearner(Storable):
         self._levels = quantile_levels(self.estimator)
         errors = QUANTILE_METRICS if self._levels else ERROR_METRICS
         self._names = CLASS_METRICS if self._classifies else errors
-        self._saved = source, self._fit.n_batches  # Where, and how far.
-        self._verified: Any = None  # The checkpoint that was found to be writable.
-        self._written: tuple[str | None, Any] = None, None  # Its revision and stamp.
+        self._writer = CheckpointWriter(source, self._fit.n_batches)
         self._defers_checkpoints = False
         self._n_dissenting = 0
 
@@ -296,15 +290,11 @@ class SlidingWindowLearner(Storable):
         merge_tallies(self._fit.tally, tally)
 
     def _advance(self, state: LearnerState) -> None:
-        if self.checkpoint is not None and self._verified != self.checkpoint:
-            # What cannot be saved is refused now, and not a hundred batches on.
-            with suppress(OSError):  # That may have passed when a checkpoint is due.
-                require_own(self.checkpoint, self._fit, self._written[0])
-            with _refusing_unstorable():
-                dumps(self._with(state))
-            self._verified = self.checkpoint
-        if self._is_due(state) and not self._defers_checkpoints:
-            state = self._write(state)
+        path, writer = self.checkpoint, self._writer
+        if path is not None:
+            writer.verify(path, self._fit, state, self._with)
+            if self._is_due(state) and not self._defers_checkpoints:
+                state = writer.write(path, state, self._with)
         self._fit = state
 
     def predict(self, X: Any) -> Any:
@@ -356,22 +346,19 @@ class SlidingWindowLearner(Storable):
     def write_checkpoint(self) -> None:
         """Write the checkpoint now, if there is one and it is out of date."""
         with self._lock:
-            if self._has_unsaved_batches:
-                self._fit = self._write(self._fit)
+            if self.checkpoint is not None and self._has_unsaved_batches:
+                self._fit = self._writer.write(self.checkpoint, self._fit, self._with)
 
     @property
     def _has_unsaved_batches(self) -> bool:
-        saved = self.checkpoint, self._fit.n_batches
-        return self.checkpoint is not None and saved[1] > 0 and self._saved != saved
+        return self._writer.is_behind(self.checkpoint, self._fit.n_batches)
 
     @property
     def _is_checkpoint_due(self) -> bool:
-        return self._is_due(self._fit)
+        return self.checkpoint is not None and self._is_due(self._fit)
 
     def _is_due(self, state: LearnerState) -> bool:
-        every = self.checkpoint_every
-        has_come = state.n_batches // every > self._saved[1] // every
-        return self.checkpoint is not None and has_come
+        return self._writer.is_due(state.n_batches, self.checkpoint_every)
 
     def _update_unsaved(self, *batch: Any) -> BatchResult:
         """Leave writing to the caller, who can tell its failure from a bad batch."""
@@ -386,21 +373,6 @@ class SlidingWindowLearner(Storable):
         twin = copy.copy(self)
         twin._fit = state
         return twin
-
-    def _write(self, state: LearnerState) -> LearnerState:
-        """Replace the checkpoint, and give the state under its new revision."""
-        path, (revision, stamp) = self.checkpoint, self._written
-        assert path is not None
-        if stamp is None or stamp != files.stamp(path):
-            require_own(path, state, revision)
-        if stamp is not None or revision is None:  # A retry keeps the revision.
-            revision = uuid.uuid4().hex
-        self._written, state = (revision, None), state._replace(revision=revision)
-        with _refusing_unstorable():
-            save(self._with(state), path)
-        self._written = revision, files.stamp(path)
-        self._saved = path, state.n_batches
-        return state
 
     @property
     def estimator_(self) -> Any:
@@ -445,6 +417,11 @@ class SlidingWindowLearner(Storable):
     def _unpack_fit(self, state: dict) -> LearnerState:
         return unpack_state(state)
 
+    def __copy__(self) -> SlidingWindowLearner:
+        twin = super().__copy__()
+        twin._writer = copy.copy(self._writer)  # Each must notice the other's writes.
+        return twin
+
     def __getstate__(self) -> dict:
         state = super().__getstate__()
         parameters = {k: v for k, v in state["parameters"].items() if k[0] != "_"}
@@ -453,11 +430,3 @@ class SlidingWindowLearner(Storable):
     def __setstate__(self, state: dict) -> None:
         super().__setstate__(state)
         self._open()
-
-
-@contextmanager
-def _refusing_unstorable() -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise CheckpointError(f"The learner cannot be saved: {error}") from error

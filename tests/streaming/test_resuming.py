@@ -1,3 +1,4 @@
+import copy
 import pickle
 import uuid
 from decimal import Decimal
@@ -152,3 +153,14 @@ def test_a_parameter_that_differs_is_named(batches, tmp_path):
     for name, value in ("n_members", 3), ("solver", "adamax"):
         with pytest.raises(ValueError, match=f"parameter {name} differs"):
             start(**{name: value})
+
+
+def test_a_shallow_copy_cannot_overwrite_newer_progress(batches, new_learner, tmp_path):
+    learner = new_learner(checkpoint=tmp_path / "l", checkpoint_every=1)
+    first, second, third = batches(3)
+    learner.update(*first)
+    twin = copy.copy(learner)
+    learner.update(*second)
+    with pytest.raises(ValueError, match="older copy"):
+        twin.update(*third)
+    assert load(tmp_path / "l").metrics_ == learner.metrics_
