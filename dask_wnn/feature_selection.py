@@ -98,9 +98,8 @@ def _rest(moments: Moments) -> Moments:
     nothing = Moments(*np.zeros_like(each[0]))
     before = accumulate(each[:-1], Moments.merge, initial=nothing)
     after = list(accumulate(each[:0:-1], Moments.merge, initial=nothing))[::-1]
-    return Moments(
-        *np.stack(list(map(Moments.merge, before, after, strict=True)), axis=1)
-    )
+    rest = list(map(Moments.merge, before, after, strict=True))
+    return Moments(*np.stack(rest, axis=1))
 
 
 def _welch(one: Moments, other: Moments) -> tuple[np.ndarray, np.ndarray]:

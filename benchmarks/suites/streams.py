@@ -213,13 +213,10 @@ def error_rows(results):
         part = [
             {"stream": name, "tuned on": is_tuned, "error": measure}
             | {who: whole for who, (whole, _) in errors.items()}
-            | dict(
-                zip(
-                    columns,
-                    map(ratio, errors["WNN"], errors["forest"], strict=True),
-                    strict=True,
-                )
-            )
+            | {
+                column: ratio(errors["WNN"][i], errors["forest"][i])
+                for i, column in enumerate(columns)
+            }
             for name, measure, errors, _ in results
             if (name not in HELD_OUT) == is_tuned
         ]

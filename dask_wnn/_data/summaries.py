@@ -321,9 +321,9 @@ def _summarise_target(block: Block, task: Any) -> Any:
 
 
 def _merge_each(left: list | None, right: list) -> list:
-    return (
-        right if left is None else list(map(Categories.merge, left, right, strict=True))
-    )
+    if left is None:
+        return right
+    return list(map(Categories.merge, left, right, strict=True))
 
 
 def merge_summaries(*summaries: Summary) -> Summary:

@@ -237,7 +237,8 @@ def parse_all(values: list) -> tuple[list[int], list[float]]:
         seconds = as_seconds(dates.tz_localize(None).to_numpy()).tolist()
         for i, number in zip(dated, seconds, strict=True):
             numbers[i] = number
-            if number != number:  # So is 9999-12-31, beside a time in nanoseconds.
+            # pandas also gives up on 9999-12-31, if another time has nanoseconds.
+            if number != number:
                 forms[i], numbers[i] = _parse_text(texts[i], forms[i])
     return forms, numbers
 

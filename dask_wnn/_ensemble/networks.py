@@ -218,9 +218,7 @@ class NetworkGroup:
         }
         calls = [(fit_of(m), samples[self._place(i)]) for i, m in own.items()]
         fits = self.data.executor.local.map(add_trends_and_importances, calls)
-        return dict(
-            zip(own, map(with_fit, own.values(), fits, strict=True), strict=True)
-        )
+        return {i: with_fit(own[i], fit) for i, fit in zip(own, fits, strict=True)}
 
 
 def _count_refit_passes(n_passes: int) -> int:

@@ -14,7 +14,6 @@ class _CallbackListener:
     """Each pass is one subtask of the estimator's "fit" task."""
 
     def __init__(self, estimator: Any, X: Any, y: Any, metadata: dict) -> None:
-        metadata = {name: v for name, v in metadata.items() if v is not None}
         begin = end = metadata
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(estimator, "fit", **metadata)["callback"]
@@ -45,7 +44,8 @@ def listening(
     estimator: Any, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
 ) -> Iterator[list[Listener]]:
     """Give the listeners of a ``fit`` that is decorated ``with_callbacks``."""
-    metadata = {"sample_weight": sample_weight, "X_val": X_val, "y_val": y_val}
+    given = {"sample_weight": sample_weight, "X_val": X_val, "y_val": y_val}
+    metadata = {name: value for name, value in given.items() if value is not None}
     # These are where scikit-learn keeps an estimator's and its parent's callbacks.
     is_hooked = {"_skl_callbacks", "_parent_callback_ctx"} & vars(estimator).keys()
     hooks = _CallbackListener(estimator, X, y, metadata) if is_hooked else None

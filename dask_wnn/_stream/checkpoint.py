@@ -77,9 +77,8 @@ def _difference(stored: Any, given: Any, trained: Any = None) -> str | None:
                 return f"parameter {name}"
         return None
     if all(isinstance(value, list | tuple | np.ndarray) for value in (stored, given)):
-        is_same = len(stored) == len(given) and not any(
-            map(_difference, stored, given, strict=True)
-        )
+        differences = map(_difference, stored, given, strict=True)
+        is_same = len(stored) == len(given) and not any(differences)
     else:
         is_same = np.ndim(equal := stored == given) == 0 and bool(equal)
     return None if is_same else "value"

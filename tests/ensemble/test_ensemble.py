@@ -189,9 +189,8 @@ def test_sparse_rows_are_taken_if_every_member_takes_them(ensemble, network, blo
 def test_a_scoring_monitor_sees_the_ensemble_after_each_pass(ensemble, network, blobs):
     monitor = ScoringMonitor(scoring_train="accuracy")
     model = ensemble([network(), GaussianNB()]).set_callbacks(monitor).fit(*blobs)
-    scores = monitor.get_logs().train_scores_as_pandas.query("task_name == 'pass'")[
-        "accuracy"
-    ]
+    log = monitor.get_logs().train_scores_as_pandas
+    scores = log.query("task_name == 'pass'")["accuracy"]
     assert len(scores) == 4 + 4  # The network is fitted again.
     assert scores.iloc[-1] == model.score(*blobs)
 
